@@ -1,0 +1,27 @@
+"""The classes, and the ways in which catalogues spell them."""
+
+import re
+
+# The published tool's spellings, in sorted order as DIGITS numbered them.
+BENT, FRI, FRII = CLASSES = ("Bent-tail", "FRI", "FRII")
+COMPACT = "Compact"
+
+# The published tool's file names, each with its labels in output order.
+PAIRS = {"fr1vsfr2": (FRI, FRII), "fr1vsbent": (BENT, FRI), "fr2vsbent": (BENT, FRII)}
+
+_SPELLINGS = {
+    "fri": FRI,
+    "fr1": FRI,
+    "frii": FRII,
+    "fr2": FRII,
+    "bent": BENT,
+    "benttail": BENT,
+    "benttailed": BENT,
+    "bt": BENT,
+    "compact": COMPACT,
+}
+
+
+def class_named(spelling: str) -> str | None:
+    """The class meant by ``FR-II``, ``fr2``, ``BT`` and the like, or None if there is none."""
+    return _SPELLINGS.get(re.sub(r"[\s_-]", "", spelling).lower())

@@ -1,0 +1,1 @@
+"""Files as users hold them, parsed once into plain arrays and records."""
