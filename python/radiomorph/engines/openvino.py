@@ -1,0 +1,75 @@
+"""The default engine: Caffe's layers as an OpenVINO graph, in float32."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from radiomorph.engines import Forward
+from radiomorph.errors import RadiomorphError
+from radiomorph.nets.graph import Step, steps
+from radiomorph.nets.model import Net
+
+# OpenVINO's model converter reports usage over the network when it is imported. OpenVINO
+# treats it as optional, so it is hidden for the length of the import.
+_CONVERTER = "openvino.tools.ovc"
+sys.modules.setdefault(_CONVERTER, None)  # type: ignore[arg-type]
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+if sys.modules[_CONVERTER] is None:
+    del sys.modules[_CONVERTER]
+
+
+def compile_nets(nets: Sequence[Net]) -> Forward:
+    """One graph for all the nets, which share their input."""
+    shape = steps(nets[0].definition)[0].input_shape
+    images = ops.parameter([-1, *shape], np.float32)
+    outputs = []
+    for net in nets:
+        node = images
+        for step in steps(net.definition):
+            node = _layer(step, node, net.weights.get(step.layer.name, []))
+        outputs.append(node)
+    # Left alone, OpenVINO drops to bfloat16 where the processor has it.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    compiled = ov.Core().compile_model(ov.Model(outputs, [images]), "CPU", settings)
+    request = compiled.create_infer_request()
+
+    def forward(pixels: np.ndarray) -> list[np.ndarray]:
+        return list(request.infer(pixels[:, None].astype(np.float32)).to_tuple())
+
+    return forward
+
+
+def _layer(step: Step, node: Any, blobs: list[np.ndarray]) -> Any:
+    layer = step.layer
+    match layer.type:
+        case "Convolution":
+            conv = layer.convolution_param
+            geometry = ([conv.stride] * 2, [conv.pad] * 2, [conv.pad] * 2, [1, 1])
+            kernels = blobs[0].reshape(conv.group, -1, *blobs[0].shape[1:])
+            if conv.group == 1:
+                node = ops.convolution(node, kernels[0], *geometry)
+            else:
+                node = ops.group_convolution(node, ops.constant(kernels), *geometry)
+            return ops.add(node, blobs[1].reshape(1, -1, 1, 1)) if conv.bias_term else node
+        case "InnerProduct":
+            flat = ops.reshape(node, np.array([0, blobs[0].shape[1]]), special_zero=True)
+            node = ops.matmul(flat, blobs[0], transpose_a=False, transpose_b=True)
+            return ops.add(node, blobs[1][None]) if layer.inner_product_param.bias_term else node
+        case "Pooling":
+            pool = layer.pooling_param
+            stride, kernel = [pool.stride] * 2, [pool.kernel_size] * 2
+            return ops.max_pool(node, stride, [1, 1], [0, 0], [0, 0], kernel, "ceil").output(0)
+        case "LRN":
+            lrn = layer.lrn_param
+            return ops.lrn(node, np.array([1]), lrn.alpha, lrn.beta, lrn.k, lrn.local_size)
+        case "ReLU":
+            return ops.relu(node)
+        case "Softmax":
+            return ops.softmax(node, 1)
+        case "Dropout":  # which Caffe scales at training time
+            return node
+    raise RadiomorphError(f"layer {layer.name} is a {layer.type}. Use --engine caffe for this net.")

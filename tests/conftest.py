@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from radiomorph import load_model
+from radiomorph.caffe.locate import find_caffe, find_program
+from radiomorph.simulate import simulate, write_simulated
+
+ROOT = Path(__file__).resolve().parents[1]
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"a skip fails in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real FIRST images are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def caffe():
+    if find_program() is None:
+        pytest.skip("Caffe is not installed: run make caffe")
+    return find_caffe()
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A folder for each class, with ten raw cutouts in each."""
+    folder = tmp_path_factory.mktemp("simulated")
+    write_simulated(folder, 10)
+    return folder
+
+
+@pytest.fixture
+def galaxy():
+    return simulate("FRII", np.random.default_rng(1))
