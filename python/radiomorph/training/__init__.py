@@ -1,0 +1,1 @@
+"""Training: sample, split, augment, LMDB, solve, evaluate."""

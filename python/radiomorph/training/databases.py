@@ -1,0 +1,78 @@
+"""Rendering views to PNGs, and PNGs to the LMDBs that Caffe reads."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import lmdb
+import numpy as np
+
+from radiomorph.atomic import new_folder
+from radiomorph.errors import RadiomorphError
+from radiomorph.nets.schema import message
+from radiomorph.training.augment import render
+from radiomorph.training.sample import Sample
+
+CHUNK = 1024  # ours: images held at once, and records in one LMDB transaction
+RECORD_BYTES = 24_576  # a Datum of 150×150 bytes fills six of LMDB's pages
+
+Output = TypeVar("Output")
+
+
+def png_path(folder: Path, label: str, number: int) -> Path:
+    return folder / label / f"{number:07}.png"
+
+
+def write_pngs(folder: Path, sample: Sample, views: np.ndarray) -> None:
+    """One PNG for each view, in a folder for each class."""
+    with new_folder(folder) as draft:
+        for label in set(sample.labels):
+            (draft / label).mkdir()
+
+        def write(number: int) -> None:
+            source = views[number]["source"]
+            pixels = render(sample.fields[source], views[number], sample.preparation.size)
+            path = png_path(draft, sample.sources[source].label, number)
+            path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+
+        for _ in _on_all_cores(write, len(views)):
+            pass
+
+
+def write_lmdb(folder: Path, pngs: Sequence[Path], labels: Sequence[int]) -> None:
+    """Caffe reads records in key order and never shuffles, so the order given is the order read."""
+
+    def record(number: int) -> tuple[bytes, bytes]:
+        pixels = cv2.imdecode(np.fromfile(pngs[number], np.uint8), cv2.IMREAD_GRAYSCALE)
+        if pixels is None:
+            raise RadiomorphError(f"{pngs[number]}: is damaged. Delete its set, and run again.")
+        height, width = pixels.shape
+        datum = message("Datum", channels=1, height=height, width=width, data=pixels.tobytes())
+        datum.label = labels[number]
+        return b"%08d" % number, datum.SerializeToString()
+
+    room = 2 * RECORD_BYTES * len(pngs) + (64 << 20)
+    try:
+        with (
+            new_folder(folder) as draft,
+            lmdb.open(str(draft), map_size=room, sync=False) as database,
+        ):
+            for records in _on_all_cores(record, len(pngs)):
+                with database.begin(write=True) as transaction:
+                    transaction.cursor().putmulti(records, append=True)
+            database.sync(True)
+    except lmdb.Error as error:
+        raise RadiomorphError(f"{folder}: {error}. Check that the disk has room.") from error
+
+
+def _on_all_cores(job: Callable[[int], Output], count: int) -> Iterator[list[Output]]:
+    """Run a job on every number below ``count``, and yield the outputs in order, in chunks."""
+    cores = os.cpu_count() or 1
+    with ThreadPoolExecutor(cores) as pool:
+        for start in range(0, count, CHUNK):
+            shares = np.array_split(np.arange(start, min(start + CHUNK, count)), cores)
+            done = pool.map(lambda share: [job(number) for number in share.tolist()], shares)
+            yield [output for outputs in done for output in outputs]

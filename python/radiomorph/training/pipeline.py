@@ -1,0 +1,143 @@
+"""Training from end to end: sample, split, solve, and score on sources that no net saw."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from radiomorph.atomic import write_file
+from radiomorph.errors import RadiomorphError
+from radiomorph.nets.model import load_model
+from radiomorph.read.tables import Position
+from radiomorph.spreadsheet import as_csv
+from radiomorph.training.databases import RECORD_BYTES
+from radiomorph.training.evaluate import scores_of, verdicts
+from radiomorph.training.metrics import Scores
+from radiomorph.training.progress import opening_estimate
+from radiomorph.training.recipes import PRESETS, Recipe
+from radiomorph.training.run import Workshop, fit
+from radiomorph.training.sample import Sample, Source, load_sample
+from radiomorph.training.split import split, without_holdout
+from radiomorph.training.stages import stages_of
+from radiomorph.vote import Verdict
+
+VALIDATION_SHARE = 0.2  # ours; the paper kept back 30% of a smaller sample
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run: its folder, its unseen sources, and its answer for each of them."""
+
+    folder: Path
+    validation: tuple[Source, ...]
+    answers: tuple[Verdict | None, ...]
+    report: str
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def scores(self) -> Scores:
+        return scores_of(self.validation, self.answers)
+
+
+def train(
+    recipe: Recipe,
+    sources: Sequence[Source],
+    holdout: Sequence[Position] = (),
+    validation: float = VALIDATION_SHARE,
+    workshop: Workshop | None = None,
+) -> Run:
+    """Train the three nets, and score their vote on a ``validation`` share of the sources.
+
+    Sources within 135″ of a ``holdout`` position are neither trained on nor scored.
+    """
+    if not 0 <= validation < 1:
+        raise RadiomorphError(f"{validation} is not a share of the sources. Give 0 to under 1.")
+    workshop = workshop or Workshop()
+    sample = _begin(recipe, sources, holdout, workshop)
+    return train_on(recipe, *split(sample, 0, validation, recipe.seed), workshop)
+
+
+def cross_validate(
+    recipe: Recipe,
+    sources: Sequence[Source],
+    holdout: Sequence[Position],
+    folds: int,
+    workshop: Workshop,
+) -> list[Run]:
+    """One run for each fold. Every source is unseen in exactly one."""
+    if not 2 <= folds <= 20:
+        raise RadiomorphError(f"cannot make {folds} folds. Give 2 to 20.")
+    workshop.say(f"Each of {folds} folds costs the following.")
+    sample = _begin(recipe, sources, holdout, workshop)
+    return [
+        train_on(recipe, *split(sample, fold / folds, (fold + 1) / folds, recipe.seed), workshop)
+        for fold in range(folds)
+    ]
+
+
+def pooled(runs: Sequence[Run]) -> Scores:
+    sources = [source for run in runs for source in run.validation]
+    return scores_of(sources, [answer for run in runs for answer in run.answers])
+
+
+def train_on(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop) -> Run:
+    """Train on sources that are already split, and write the run's report."""
+    workshop.say(f"Training on {_census(training)}. Kept back: {_census(validation)}.")
+    folder = fit(recipe, training, validation, workshop)
+    model = load_model(folder / "model")
+    answers = verdicts(model, validation.sources)
+    rows: list[list[object]] = [[s.name, s.label, "training", "", ""] for s in training.sources]
+    for source, answer in zip(validation.sources, answers, strict=True):
+        said = [answer.label, answer.confidence] if answer else ["", ""]
+        rows.append([source.name, source.label, "validation", *said])
+    write_file(
+        folder / "sources.csv", as_csv(["file", "label", "side", "answer", "confidence"], rows)
+    )
+    report = f"{schedule_of(recipe)}, by {model.training['program']}, from random weights.\n"
+    report += f"Trained on {_census(training)}.\n\n"
+    if answers:
+        scores = scores_of(validation.sources, answers)
+        write_file(folder / "metrics.json", json.dumps(scores.summary(), indent=2) + "\n")
+        report += f"The fused vote on sources that no net saw: {scores}\n"
+    else:
+        report += "No sources were kept back, so there are no scores.\n"
+    write_file(folder / "report.txt", report)
+    return Run(folder, validation.sources, tuple(answers), report)
+
+
+def image_passes(recipe: Recipe) -> int:
+    return recipe.batch * sum(stage.iterations for stage in stages_of(recipe))
+
+
+def schedule_of(recipe: Recipe) -> str:
+    passes, full = image_passes(recipe), image_passes(PRESETS.get(recipe.name, recipe))
+    shortened = f" (shortened from {full:,})" if passes < full else ""
+    return f"Preset {recipe.name}, {passes:,} image passes{shortened}"
+
+
+def _begin(
+    recipe: Recipe, sources: Sequence[Source], holdout: Sequence[Position], workshop: Workshop
+) -> Sample:
+    """Say what the run will cost, then read the sources that it may use."""
+    stages = stages_of(recipe)
+    workshop.say(opening_estimate(recipe, stages, workshop.program(recipe)))
+    if workshop.uses_lmdb:
+        records = recipe.batch * sum(min(stage.iterations, stage.epoch) for stage in stages)
+        workshop.say(f"Its LMDBs take {records * RECORD_BYTES / 1e9:.1f} GB in {workshop.work}.")
+    sample = load_sample(sources, recipe.preparation, workshop.say)
+    if sample.preparation.floor != recipe.preparation.floor:
+        workshop.say(
+            "The data set's PNGs have a floor subtracted, so raw FITS will be treated alike."
+        )
+    allowed = without_holdout(sample, holdout)
+    if holdout:
+        workshop.say(f"Held out: {len(sample.sources) - len(allowed.sources)} sources.")
+    return allowed
+
+
+def _census(sample: Sample) -> str:
+    classes = ", ".join(f"{label} {count}" for label, count in sample.counts().items())
+    return f"{len(sample.sources)} sources ({classes})"

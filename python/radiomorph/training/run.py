@@ -1,0 +1,194 @@
+"""One run of a recipe, from split sources to a model, in a folder named for its settings."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from radiomorph import __version__
+from radiomorph.atomic import write_file
+from radiomorph.errors import RadiomorphError, blaming
+from radiomorph.labels import CLASSES
+from radiomorph.nets.batch_norm import folded
+from radiomorph.nets.caffemodel import Weights, encode_weights, fill_blob, read_weights
+from radiomorph.nets.model import Model, Net, save_model
+from radiomorph.nets.schema import as_text, message
+from radiomorph.training import stages as plans
+from radiomorph.training.image_set import ImageSet
+from radiomorph.training.progress import Progress
+from radiomorph.training.recipes import Recipe
+from radiomorph.training.sample import Sample, Say
+from radiomorph.training.snapshots import PREFIX, saved_iterations, snapshot_paths
+from radiomorph.training.solve import INITIAL_WEIGHTS, SOLVER, solve
+from radiomorph.training.solvers import SolverProgram, solver_program
+from radiomorph.training.stages import Stage
+
+
+def say_on_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where, and on what, a recipe is run."""
+
+    work: Path = Path("data")
+    engine: str = "caffe"
+    gpus: str | None = None  # "0,1" or "all"
+    precision: str = "auto"  # of the torch engine: auto, float32 or bfloat16
+    lmdb: bool = False  # make the torch engine read LMDBs, as Caffe must
+    torchrun: tuple[str, ...] = ()  # torchrun's flags, for several machines
+    keep_snapshots: bool = False
+    say: Say = say_on_stderr
+
+    def program(self, recipe: Recipe) -> SolverProgram:
+        if self.engine == "caffe" and plans.solver_template(recipe).type == "Muon":
+            raise RadiomorphError(f"Caffe lacks the solver of {recipe.name!r}. Add ENGINE=torch.")
+        return solver_program(self.engine, self.gpus, recipe.batch, self.precision, self.torchrun)
+
+    @property
+    def uses_lmdb(self) -> bool:
+        return self.lmdb or self.engine == "caffe"
+
+
+def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop) -> Path:
+    """Solve whatever is not yet solved. Returns the run's folder, which then holds ``model/``."""
+    for label, count in training.counts().items():
+        if not count:
+            raise RadiomorphError(
+                f"no {label} source is left to train on. Add some: each class needs its own."
+            )
+    program = workshop.program(recipe)
+    sets = {
+        "TRAIN": ImageSet.augmented(training, recipe, workshop.work / "sets"),
+        "TEST": ImageSet.plain(validation, workshop.work / "sets"),
+    }
+    stages = plans.stages_of(recipe)
+    settings = {
+        "recipe": asdict(recipe) | {"preparation": asdict(training.preparation)},
+        "engine": workshop.engine,
+        "precision": workshop.precision,
+        "lmdb": workshop.uses_lmdb,
+        **({"keep_snapshots": True} if workshop.keep_snapshots else {}),
+        "sets": {phase: images.folder.name for phase, images in sets.items()},
+        "net": as_text(plans.solved_net(recipe, 2)),
+        "solvers": [as_text(plans.solver_settings(recipe, stage, 0, False)) for stage in stages],
+    }
+    text = json.dumps(settings, indent=2)
+    key = hashlib.sha256(text.encode()).hexdigest()[:12]
+    folder = workshop.work / "runs" / f"{recipe.name}-{key}"
+    with _locked(folder):
+        if (folder / "model").exists():
+            workshop.say(f"{folder} is already trained.")
+            return folder
+        workshop.say(f"Run folder: {folder}")
+        write_file(folder / "settings.json", text)
+        weights: dict[str, Weights] = {}
+        for number, stage in enumerate(stages):
+            start = _pair_from(weights[plans.THREE_CLASS], stage) if stage.warm else {}
+            if not stage.iterations:
+                weights[stage.name] = start
+                continue
+            _write_stage(folder / stage.name, recipe, stage, sets, start, workshop, program)
+            later = sum(stage.iterations for stage in stages[number + 1 :])
+            progress = Progress(stage, later, recipe.batch, workshop.say)
+            final = solve(
+                program, folder / stage.name, stage.iterations, progress, workshop.keep_snapshots
+            )
+            weights[stage.name] = read_weights(final, plans.solved_net(recipe, len(stage.labels)))
+        nets = tuple(_finished_net(recipe, stage, weights[stage.name]) for stage in stages[-3:])
+        record = {
+            "radiomorph": __version__,
+            "program": program.title,
+            "recipe": settings["recipe"],
+            "sources": training.counts(),
+        }
+        save_model(Model(nets, training.preparation, record), folder / "model", bool(recipe.rank))
+        if not workshop.keep_snapshots:
+            for stage in stages:
+                shutil.rmtree((folder / stage.name / PREFIX).parent, ignore_errors=True)
+                (folder / stage.name / INITIAL_WEIGHTS).unlink(missing_ok=True)
+    return folder
+
+
+def snapshot_nets(recipe: Recipe, folder: Path, stage: Stage) -> Iterator[tuple[int, Net]]:
+    """A stage's net at each snapshot of a run that kept them, with the iteration."""
+    for iteration in saved_iterations(folder / stage.name):
+        path = folder / stage.name / snapshot_paths(iteration)[1]
+        solved = read_weights(path, plans.solved_net(recipe, len(stage.labels)))
+        yield iteration, _finished_net(recipe, stage, solved)
+
+
+def _finished_net(recipe: Recipe, stage: Stage, solved: Weights) -> Net:
+    outputs = len(stage.labels)
+    weights = folded(plans.solved_net(recipe, outputs), solved)
+    return Net(stage.name, stage.labels, plans.deploy_net(recipe, outputs), weights)
+
+
+def _pair_from(three_class: Weights, stage: Stage) -> Weights:
+    """The three-class net, keeping only the pair's outputs."""
+    last, rows = list(three_class)[-1], [CLASSES.index(label) for label in stage.labels]
+    return three_class | {last: [blob[rows] for blob in three_class[last]]}
+
+
+def _write_stage(
+    folder: Path,
+    recipe: Recipe,
+    stage: Stage,
+    sets: dict[str, ImageSet],
+    start: Weights,
+    workshop: Workshop,
+    program: SolverProgram,
+) -> None:
+    """The records, prototxts and starting weights of one stage."""
+    sources, test_iterations = {}, 0
+    for phase, images in sets.items():
+        numbers = images.numbers(
+            stage, stage.iterations * recipe.batch if phase == "TRAIN" else None
+        )
+        if not len(numbers):
+            continue
+        batch = recipe.batch // program.batch_divisor
+        if phase == "TEST":
+            batch = plans.test_batch(len(numbers), batch)
+            test_iterations = len(numbers) // batch
+        with _locked(images.folder):
+            if workshop.uses_lmdb:
+                path = images.lmdb(stage, numbers, workshop.say)
+            else:
+                path = images.unrendered(stage, numbers)
+        sources[phase] = os.path.relpath(path.resolve(), folder.resolve()), batch
+    solver = plans.solver_settings(recipe, stage, test_iterations, bool(program.gpus))
+    write_file(folder / SOLVER, as_text(solver))
+    write_file(folder / plans.TRAIN_NET, as_text(plans.training_net(recipe, stage, sources)))
+    if start:
+        write_file(folder / INITIAL_WEIGHTS, encode_weights(plans.solved_net(recipe, 2), start))
+    elif recipe.infogain:
+        rarity = 1 / np.array(list(sets["TRAIN"].sample.counts().values()))
+        matrix = np.diag(rarity / rarity.mean())[None, None]
+        write_file(folder / plans.INFOGAIN, fill_blob(message("Blob"), matrix).SerializeToString())
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Wait for any other process that is using the folder, and clear away a killed one's drafts."""
+    with blaming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("w")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say_on_stderr(f"Waiting for another process that is using {folder}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        for draft in folder.glob(".*.part"):
+            shutil.rmtree(draft, ignore_errors=True)
+        yield

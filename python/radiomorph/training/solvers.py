@@ -1,0 +1,107 @@
+"""The two programs that can solve a net. Both take Caffe's files and flags, and write its log."""
+
+import importlib.util
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from radiomorph.caffe.locate import Caffe, find_caffe
+from radiomorph.caffe.log import failure
+from radiomorph.errors import RadiomorphError, needing_extra
+
+TRAINING_ENGINES = ("caffe", "torch")
+
+# Otherwise glibc maps and unmaps every activation, which costs PyTorch a fifth of its time.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 31),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 31),
+}
+
+
+@dataclass(frozen=True)
+class SolverProgram:
+    """A command that ``-solver``, and ``-snapshot`` or ``-weights``, complete."""
+
+    engine: str
+    title: str
+    command: tuple[str, ...]
+    gpus: int = 0
+    batch_divisor: int = 1  # the prototxt's batch_size is the total batch over this
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def solver_program(
+    engine: str, gpus: str | None, batch: int, precision: str = "auto", torchrun: Sequence[str] = ()
+) -> SolverProgram:
+    """``gpus`` is None for the CPU, ``all``, or device numbers with commas between."""
+    gpus = gpus.replace(" ", "").lower() if gpus else None
+    if gpus not in (None, "all"):
+        ids = str(gpus).split(",")
+        if not all(map(str.isdecimal, ids)) or len(set(ids)) < len(ids):
+            raise RadiomorphError(f"{gpus!r} is not a list of GPUs. Give, say, 0,1 or all.")
+    if engine == "torch":
+        return _torch_program(gpus, precision, torchrun)
+    if engine != "caffe":
+        raise RadiomorphError(f"there is no training engine {engine!r}. Use caffe or torch.")
+    if torchrun or precision != "auto":
+        raise RadiomorphError("TORCHRUN and PRECISION are the torch engine's. Add ENGINE=torch.")
+    return _caffe_program(find_caffe(), gpus, batch)
+
+
+def _caffe_program(caffe: Caffe, gpus: str | None, batch: int) -> SolverProgram:
+    # Ctrl-C is ours to handle: NVIDIA's 0.17.3 and 0.17.4 can crash on it before they snapshot.
+    command = (str(caffe.program), "train", "-sigint_effect", "none")
+    if gpus is None:
+        return SolverProgram("caffe", f"{caffe} on the CPU", command)
+    count = _count_gpus(caffe) if gpus == "all" else len(gpus.split(","))
+    if batch % count:
+        counts = ", ".join(str(n) for n in range(1, count) if batch % n == 0)
+        raise RadiomorphError(
+            f"Caffe cannot share a batch of {batch} evenly between {count} GPUs. "
+            f"List {counts} of them, or use ENGINE=torch."
+        )
+    # BVLC's batch_size is for each GPU. NVIDIA's fork divides it itself.
+    divisor = 1 if caffe.is_nvidia else count
+    return SolverProgram(
+        "caffe", f"{caffe} on GPU {gpus}", (*command, "-gpu", gpus), count, divisor
+    )
+
+
+def _count_gpus(caffe: Caffe) -> int:
+    query = [str(caffe.program), "device_query", "-gpu", "all"]
+    reply = subprocess.run(query, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    devices = set(re.findall(r"Device id:\s+(\d+)", reply.stdout))
+    if reply.returncode or not devices:
+        raise RadiomorphError(
+            f"{caffe} finds no GPU ({failure(reply.stdout.splitlines())}). "
+            "Set CAFFE_ROOT to a GPU build, use ENGINE=torch, or leave out GPUS."
+        )
+    return len(devices)
+
+
+def _torch_program(gpus: str | None, precision: str, torchrun: Sequence[str]) -> SolverProgram:
+    if importlib.util.find_spec("torch") is None:
+        with needing_extra("torch"):
+            import torch
+    module = ("-m", "radiomorph.training.torch_engine", "-precision", precision)
+    count = 0
+    if gpus:
+        import torch
+
+        present = torch.cuda.device_count()
+        ids = list(range(present)) if gpus == "all" else [int(n) for n in gpus.split(",")]
+        if not ids or max(ids) >= present:
+            raise RadiomorphError(
+                f"GPUS is {gpus}, but PyTorch sees {present}. Correct it, or leave it out."
+            )
+        count, module = len(ids), (*module, "-gpu", ",".join(map(str, ids)))  # type: ignore[assignment]
+    launcher: tuple[str, ...] = ()
+    if torchrun or count > 1:
+        # Later flags win, so the user's can replace the number of processes.
+        launcher = ("-m", "torch.distributed.run", f"--nproc-per-node={count or 1}")
+        launcher += tuple(torchrun) or ("--standalone",)
+    title = f"PyTorch on {f'GPU {gpus}' if gpus else 'the CPU'}"
+    command = (sys.executable, *launcher, *module)
+    return SolverProgram("torch", title, command, count, environment=_KEEP_FREED_MEMORY)

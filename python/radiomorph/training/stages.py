@@ -1,0 +1,130 @@
+"""A recipe as the nets that must be solved, and the prototxts of each."""
+
+import math
+from dataclasses import dataclass
+
+from radiomorph.errors import blaming
+from radiomorph.labels import CLASSES, PAIRS
+from radiomorph.nets.batch_norm import normalised
+from radiomorph.nets.graph import declared_input, learned_settings, read_net, steps
+from radiomorph.nets.low_rank import SUFFIX, factored
+from radiomorph.nets.schema import Message, message, parse_text
+from radiomorph.resources import bundled
+from radiomorph.training.recipes import Recipe
+from radiomorph.training.snapshots import PREFIX
+
+THREE_CLASS = "three-class"
+TRAIN_NET, INFOGAIN = "train_val.prototxt", "infogain.binaryproto"
+WARM_RATE = 0.1  # ours: share of the base rate for a pair that starts from the three-class net
+PIXEL_SCALE = 0.3  # ours: scaled fillers treat the 0–255 input as if multiplied by this
+DISPLAY, FEWEST_TESTS = 10, 4  # ours: iterations between losses; tests in a short schedule
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    labels: tuple[str, ...]  # in output order
+    iterations: int
+    epoch: int  # in iterations
+    warm: bool = False  # whether it starts from the three-class net
+
+
+def stages_of(recipe: Recipe) -> list[Stage]:
+    def stage(name: str, labels: tuple[str, ...], epochs: float, warm: bool) -> Stage:
+        epoch = math.ceil(len(labels) * recipe.images_per_class / recipe.batch)
+        return Stage(name, labels, math.ceil(epochs * epoch), epoch, warm)
+
+    shared = recipe.three_class_epochs > 0
+    first = [stage(THREE_CLASS, CLASSES, recipe.three_class_epochs, False)] if shared else []
+    return first + [stage(name, labels, recipe.epochs, shared) for name, labels in PAIRS.items()]
+
+
+def deploy_net(recipe: Recipe, outputs: int) -> Message:
+    """The net that a finished model holds."""
+    net = read_net(bundled("prototxt") / recipe.net)
+    _last_layer(net).inner_product_param.num_output = outputs
+    if recipe.rank:
+        net = factored(net, recipe.rank)
+    for layer in net.layer:
+        if layer.type == "Dropout" and recipe.dropout is not None:
+            layer.dropout_param.dropout_ratio = recipe.dropout
+    if recipe.scaled_fillers:
+        _scale_fillers(net)
+    return net
+
+
+def solved_net(recipe: Recipe, outputs: int) -> Message:
+    """The net whose weights the solver learns."""
+    net = deploy_net(recipe, outputs)
+    return normalised(net) if recipe.batch_norm else net
+
+
+def training_net(recipe: Recipe, stage: Stage, sources: dict[str, tuple[str, int]]) -> Message:
+    """The solved net between its data and its loss. ``sources`` is a path and a batch by phase."""
+    body = solved_net(recipe, len(stage.labels))
+    net = message("Net", name=body.name)
+    tops = [declared_input(body)[0], "label"]
+    for phase, (source, batch) in sources.items():
+        data = {"source": source, "batch_size": batch, "backend": "LMDB"}
+        net.layer.add(
+            name="data", type="Data", top=tops, include=[{"phase": phase}], data_param=data
+        )
+    net.layer.extend(layer for layer in body.layer if layer.type not in ("Input", "Softmax"))
+    bottom = [net.layer[-1].top[0], "label"]
+    if "TEST" in sources:
+        only_test = [{"phase": "TEST"}]
+        net.layer.add(
+            name="accuracy", type="Accuracy", bottom=bottom, top=["accuracy"], include=only_test
+        )
+    loss = net.layer.add(name="loss", type="SoftmaxWithLoss", bottom=bottom, top=["loss"])
+    if recipe.infogain and stage.name == THREE_CLASS:
+        loss.type, loss.infogain_loss_param.source = "InfogainLoss", INFOGAIN
+    return net
+
+
+def solver_template(recipe: Recipe) -> Message:
+    path = bundled("prototxt") / recipe.solver
+    with blaming(path):
+        return parse_text("Solver", path.read_bytes())
+
+
+def solver_settings(recipe: Recipe, stage: Stage, test_iterations: int, on_gpu: bool) -> Message:
+    solver = solver_template(recipe)
+    solver.net, solver.snapshot_prefix = TRAIN_NET, PREFIX
+    solver.max_iter, solver.random_seed = stage.iterations, recipe.seed
+    solver.solver_mode = "GPU" if on_gpu else "CPU"
+    solver.display = solver.average_loss = DISPLAY
+    tests = 1 if stage.warm else FEWEST_TESTS
+    solver.snapshot = max(1, min(stage.epoch, stage.iterations // tests))
+    if solver.lr_policy == "step":
+        solver.stepsize = math.ceil(stage.iterations / 3)  # DIGITS: a step every 33%
+    if stage.warm:
+        solver.base_lr *= WARM_RATE
+    if test_iterations:
+        solver.test_iter, solver.test_interval = test_iterations, solver.snapshot
+        solver.test_initialization = False
+    return solver
+
+
+def test_batch(records: int, largest: int) -> int:
+    """A batch that divides the set: Caffe's test pass would otherwise count some records twice."""
+    return max(size for size in range(1, largest + 1) if records % size == 0)
+
+
+def _last_layer(net: Message) -> Message:
+    return [layer for layer in net.layer if layer.type == "InnerProduct"][-1]
+
+
+def _scale_fillers(net: Message) -> None:
+    learned = [step for step in steps(net) if step.blob_shapes]
+    for step in learned:
+        settings = learned_settings(step.layer)
+        gain = 1 if step.layer.name.endswith(SUFFIX) else math.sqrt(2)  # no ReLU after a factor
+        if step is learned[0]:
+            gain *= PIXEL_SCALE
+            step.layer.param[0].lr_mult = PIXEL_SCALE
+        elif step is learned[-1]:
+            gain = 0.05  # so that the first answers are near even
+        settings.weight_filler.std = round(gain / math.sqrt(math.prod(step.blob_shapes[0][1:])), 6)
+        if settings.bias_term:
+            settings.bias_filler.value = 0

@@ -1,0 +1,71 @@
+"""What a Data layer gives: records of an LMDB, or views rendered on the device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import lmdb
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from radiomorph.nets.schema import message
+from radiomorph.training.augment import expose, speck_fields
+
+
+@dataclass(frozen=True)
+class Records:
+    count: int
+    side: int
+    read: Callable[[np.ndarray], tuple[Tensor, Tensor]]  # images and labels, by record number
+
+    def batch(self, numbers: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Like Caffe, start again from the first record after the last."""
+        return self.read(numbers % self.count)
+
+
+def open_records(source: str, device: torch.device) -> Records:
+    return (_from_views if source.endswith(".npz") else _from_lmdb)(source, device)
+
+
+def _from_lmdb(source: str, device: torch.device) -> Records:
+    transaction = lmdb.open(source, readonly=True, lock=False).begin()
+    keys = list(transaction.cursor().iternext(values=False))
+    parse = message("Datum").FromString
+    side = parse(transaction.get(keys[0])).height
+
+    def read(numbers: np.ndarray) -> tuple[Tensor, Tensor]:
+        datums = [parse(transaction.get(keys[number])) for number in numbers]
+        pixels = bytearray().join(datum.data for datum in datums)
+        images = torch.frombuffer(pixels, dtype=torch.uint8).view(-1, side, side)
+        return images.to(device), torch.tensor([datum.label for datum in datums], device=device)
+
+    return Records(len(keys), side, read)
+
+
+def _from_views(source: str, device: torch.device) -> Records:
+    with np.load(source) as stored:
+        views, side = stored["views"], int(stored["size"])
+        fields, labels = (
+            torch.tensor(stored[name], device=device) for name in ("fields", "labels")
+        )
+    columns = {name: torch.tensor(views[name].copy(), device=device) for name in views.dtype.names}
+    field = fields.shape[-1]
+    specks = torch.tensor(speck_fields(side, field), device=device)
+    steps = torch.arange(side, device=device)[:, None]
+    # grid_sample places the field's first and last pixels at −1 and 1.
+    columns["matrix"] *= 2 / (field - 1)
+    columns["matrix"][:, :, 2] -= 1
+
+    def read(numbers: np.ndarray) -> tuple[Tensor, Tensor]:
+        chosen = torch.from_numpy(numbers).to(device)
+        view = {name: column[chosen] for name, column in columns.items()}
+        by_column, by_row, origin = view["matrix"][:, None].unbind(-1)
+        across, down = by_column * steps, by_row * steps + origin
+        grid = torch.stack([across[:, None, :, n] + down[:, :, None, n] for n in (0, 1)], dim=-1)
+        sources = fields[view["source"], None].float()
+        warped = functional.grid_sample(sources, grid, align_corners=True)[:, 0]
+        floor, gain = (view[name][:, None, None] for name in ("floor", "gain"))
+        return expose(warped, floor, specks[view["specks"]], gain), labels[view["source"]]
+
+    return Records(len(views), side, read)

@@ -1,0 +1,121 @@
+"""Stopping, resuming and repeating a run, on each engine."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from radiomorph import load_model
+from radiomorph.caffe.log import readings
+from radiomorph.training import progress
+from radiomorph.training.pipeline import cross_validate, pooled, train
+from radiomorph.training.progress import opening_estimate
+from radiomorph.training.raw_check import compare_with_raw
+from radiomorph.training.recipes import PAPER
+from radiomorph.training.run import Workshop
+from radiomorph.training.sample import list_sources
+from radiomorph.training.snapshots import latest_whole, saved_iterations, snapshot_paths
+from radiomorph.training.stages import solver_settings, stages_of
+from support import largest_gap, radiomorph, small_recipe
+
+
+def test_the_default_is_the_papers_schedule():
+    stages = stages_of(PAPER)
+    solver = solver_settings(PAPER, stages[0], 5, on_gpu=False)
+    assert [stage.name for stage in stages] == ["fr1vsfr2", "fr1vsbent", "fr2vsbent"]
+    assert (PAPER.batch, solver.type, solver.base_lr, solver.lr_policy) == (
+        100,
+        "SGD",
+        0.01,
+        "step",
+    )
+    assert (solver.max_iter, solver.stepsize, solver.test_interval) == (30 * 640, 10 * 640, 640)
+
+
+def test_a_cpu_user_is_told_the_cost_and_the_alternatives(caffe):
+    estimate = opening_estimate(PAPER, stages_of(PAPER), Workshop().program(PAPER))
+    assert all(words in estimate for words in ("hours", "PRESET=quick", "ENGINE=torch"))
+
+
+def interrupt_at(words):
+    def say(line):
+        if words in line and "loss" in line:
+            raise KeyboardInterrupt
+
+    return say
+
+
+@pytest.mark.parametrize("engine", ["caffe", "torch"])
+def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, caffe, engine):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    recipe, sources = small_recipe(tmp_path, epochs=30), list_sources(simulated)
+    with pytest.raises(KeyboardInterrupt):
+        train(
+            recipe, sources, workshop=Workshop(tmp_path / "a", engine, say=interrupt_at("1vsbent"))
+        )
+    work = (tmp_path / "a").rename(tmp_path / "moved")
+    [stage] = work.glob("runs/*/fr1vsbent")
+    stopped_at = latest_whole(stage)
+    assert 0 < stopped_at < 300
+    (stage / snapshot_paths(299)[0]).write_bytes(b"\x08\xab\x02")  # as a killed Caffe leaves one
+    assert (saved_iterations(stage)[-1], latest_whole(stage)) == (299, stopped_at)
+    (stage / snapshot_paths(299)[0]).unlink()
+
+    said = []
+    done = train(recipe, sources, workshop=Workshop(work, engine, say=said.append))
+    assert not [line for line in said if line.startswith("fr1vsfr2")]
+    log = (stage / "train.log").read_text().splitlines()
+    assert [reading.iteration for reading in readings(log)].count(0) == 1
+    assert done.scores.size == 6
+    if engine == "torch":
+        unbroken = train(recipe, sources, workshop=Workshop(tmp_path / "b", engine))
+        weights = (load_model(each.model).nets[1].weights for each in (done, unbroken))
+        assert largest_gap(*weights) == 0
+
+
+def test_only_equal_settings_reuse_a_run(tmp_path, simulated, caffe):
+    data = shutil.copytree(simulated, tmp_path / "data")
+    recipe, workshop = small_recipe(tmp_path), Workshop(tmp_path / "work")
+
+    def model_of(recipe, holdout=()):
+        return train(recipe, list_sources(data), holdout, workshop=workshop).model
+
+    first = model_of(recipe)
+    written = (first / "fr1vsfr2.caffemodel").stat().st_mtime_ns
+    assert model_of(recipe) == first
+    others = [model_of(replace(recipe, epochs=1)), model_of(recipe, [(0.0, 30.0)])]
+    (data / "FRI/simulated-FRI-1.fits").rename(data / "FRII/relabelled.fits")
+    others.append(model_of(recipe))
+    (tmp_path / "small.prototxt").write_text(
+        (tmp_path / "small.prototxt").read_text().replace("0.05", "0.06")
+    )
+    others.append(model_of(recipe))
+    assert len({first, *others}) == 5
+    assert (first / "fr1vsfr2.caffemodel").stat().st_mtime_ns == written
+
+
+def test_cross_validation_scores_each_source_once(tmp_path, simulated, caffe):
+    sources = list_sources(simulated)
+    runs = cross_validate(small_recipe(tmp_path), sources, [], 3, Workshop(tmp_path))
+    assert sorted(s.name for run in runs for s in run.validation) == [s.name for s in sources]
+    assert pooled(runs).size == 30
+    [as_raw] = [line for line in compare_with_raw(runs, sources).splitlines() if "FITS:" in line]
+    assert as_raw.endswith("same class for 100.0%")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--preset", "fast"], "no preset 'fast'"),
+        (["--preset", "best"], "Add ENGINE=torch"),
+        (["--epochs", "0"], "epochs above 0"),
+        (["--holdout", "gone.csv"], "gone.csv: No such file"),
+        (["--output", "."], "already exists"),
+        (["--engine", "torch", "--gpus", "99"], "PyTorch sees"),
+    ],
+)
+def test_bad_settings_stop_before_any_work(tmp_path, simulated, flags, cause):
+    done = radiomorph("train-all", "--data", simulated, "--work", tmp_path, *flags, check=False)
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert not list(tmp_path.iterdir())
