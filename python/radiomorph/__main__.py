@@ -1,0 +1,5 @@
+import sys
+
+from radiomorph.cli import main
+
+sys.exit(main())

@@ -1,0 +1,119 @@
+"""The commands that use a model: fuse, demo and export."""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from radiomorph.atomic import write_file
+from radiomorph.engines import ENGINES
+from radiomorph.errors import RadiomorphError
+from radiomorph.fusion import Result, fuse_lazily
+from radiomorph.labels import PAIRS
+from radiomorph.nets.model import export_published, load_model
+from radiomorph.read.images import image_stem, is_image_name
+from radiomorph.spreadsheet import as_csv
+
+_OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
+_COLUMNS = ["file", "label", "confidence", "status", *map("_".join, _OUTPUTS), "error"]
+
+
+def add_models_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--models",
+        type=Path,
+        metavar="DIR",
+        help="a model in our layout or the published tool's (default: the shipped one)",
+    )
+
+
+def add_commands(commands: Any) -> None:
+    fuse = commands.add_parser("fuse", help="classify cutouts with the three fused nets")
+    fuse.add_argument("images", nargs="+", metavar="IMAGE", help="FITS, PNG, JPEG, or a folder")
+    add_models_option(fuse)
+    fuse.add_argument("--engine", choices=ENGINES, default=ENGINES[0], help="caffe is pycaffe")
+    fuse.add_argument("--csv", metavar="FILE", help="also write a table; - prints only the table")
+    fuse.set_defaults(run=_fuse)
+
+    demo = commands.add_parser("demo", help="classify a few simulated cutouts")
+    demo.set_defaults(run=_demo)
+
+    export = commands.add_parser("export", help="write a model as full caffemodels")
+    export.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    export.add_argument("--layout", choices=["published"], default="published")
+    add_models_option(export)
+    export.set_defaults(run=_export)
+
+
+def _fuse(options: argparse.Namespace) -> int:
+    started = time.time()
+    table = options.csv
+    if table not in (None, "-"):
+        _check_table_path(Path(table))
+    rows, failed = [], False
+    for result in fuse_lazily(options.images, options.models, options.engine):
+        if result.error:
+            failed = True
+            print(f"radiomorph: {result.error}", file=sys.stderr)
+        elif table != "-":
+            print(_sentence(result))
+        if table:
+            rows.append(list(_cells(result)))
+    if table == "-":
+        print(as_csv(_COLUMNS, rows), end="")
+        return int(failed)
+    if table:
+        write_file(Path(table), as_csv(_COLUMNS, rows))
+    print(f"Script took {time.time() - started} seconds.")
+    return int(failed)
+
+
+def _check_table_path(path: Path) -> None:
+    """Only an earlier table of results may be replaced, so no input or list of labels can be."""
+    if is_image_name(path.name) or path.is_dir():
+        raise RadiomorphError(f"{path}: --csv names the table to write. Give, say, results.csv.")
+    if path.exists():
+        if not path.is_file():
+            raise RadiomorphError(
+                f"{path}: is not an ordinary file. Use --csv - to print the table."
+            )
+        with path.open("rb") as existing:
+            first_line = existing.readline(1000).strip()
+        if first_line not in (b"", ",".join(_COLUMNS).encode()):
+            raise RadiomorphError(
+                f"{path}: exists, and is not a table of results, so --csv will not replace it. "
+                "Name another file."
+            )
+
+
+def _sentence(result: Result) -> str:
+    stem = image_stem(result.path).encode(errors="replace").decode()
+    if result.confidence is None:
+        return f"{stem} holds no source."
+    return f"{stem} is classified as {result.label} with {result.confidence:.2f}% confidence."
+
+
+def _cells(result: Result) -> Iterator[object]:
+    confidence = None if result.confidence is None else f"{result.confidence:.2f}"
+    yield from (str(result.path), result.label, confidence, result.status)
+    for net, label in _OUTPUTS:
+        yield f"{result.probabilities[net][label]:.6f}" if result.probabilities else None
+    yield result.error
+
+
+def _demo(_: argparse.Namespace) -> None:
+    from radiomorph.simulate import write_simulated
+
+    print("These FITS cutouts are simulated, not observed. Each name gives the class drawn.")
+    with tempfile.TemporaryDirectory() as folder:
+        for result in fuse_lazily(write_simulated(Path(folder), 2), None, ENGINES[0]):
+            print(_sentence(result))
+    print("For your own cutouts, run: python python/fuse_predict.py IMAGE... (or radiomorph fuse)")
+
+
+def _export(options: argparse.Namespace) -> None:
+    export_published(load_model(options.models), options.folder)
+    print(f"Wrote Prototxt/, Models/ and Labels/ in {options.folder}")

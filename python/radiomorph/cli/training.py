@@ -1,0 +1,178 @@
+"""The commands that train and score. They import late, so that ``fuse`` starts quickly."""
+
+import argparse
+import shlex
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from radiomorph.atomic import new_folder, require_unused
+from radiomorph.cli.predicting import add_models_option
+from radiomorph.errors import RadiomorphError, needing_extra
+from radiomorph.nets.model import load_model
+from radiomorph.prepare import PUBLISHED
+from radiomorph.read.tables import read_positions
+
+if TYPE_CHECKING:
+    from radiomorph.training.recipes import Recipe
+    from radiomorph.training.run import Workshop
+    from radiomorph.training.sample import Source
+
+
+def add_commands(commands: Any) -> None:
+    data, machine, recipe = (argparse.ArgumentParser(add_help=False) for _ in range(3))
+    data.add_argument(
+        "--data",
+        type=Path,
+        help="class folders, a zip of them, or a CSV of files and labels "
+        "(default: download RadioGalaxyDataset)",
+    )
+    data.add_argument("--work", type=Path, default=Path("data"), help="where files are built")
+    machine.add_argument("--engine", choices=("caffe", "torch"))
+    machine.add_argument("--gpus", help="such as 0,1 or all (default: the CPU)")
+    machine.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto")
+    machine.add_argument("--lmdb", action="store_true", help="make the torch engine read LMDBs")
+    machine.add_argument("--torchrun", default="", metavar="FLAGS", help="for several machines")
+    recipe.add_argument("--preset", default="paper", help="paper (default), quick, best or check")
+    recipe.add_argument("--epochs", type=float, help="for each pair, in place of the preset's")
+    recipe.add_argument("--images-per-class", type=int, help="in place of the preset's")
+    recipe.add_argument("--seed", type=int, help="of the split, the views and the weights")
+    recipe.add_argument(
+        "--holdout",
+        type=Path,
+        action="append",
+        default=[],
+        help="a list of positions to keep out of training, or a folder of such CSV files",
+    )
+
+    def add(name: str, run: Any, about: str, *parents: argparse.ArgumentParser) -> Any:
+        parser = commands.add_parser(name, help=about, description=about, parents=parents)
+        parser.set_defaults(run=run)
+        return parser
+
+    train = add("train-all", _train_all, "train the three nets", data, recipe, machine)
+    train.add_argument("--validation", type=float, default=0.2, help="share of sources to score on")
+    train.add_argument("--output", type=Path, metavar="DIR", help="copy the model to a new folder")
+
+    cross = add("cross-validate", _cross_validate, "score a preset by folds", data, recipe, machine)
+    cross.add_argument("--folds", type=int, default=5)
+    cross.add_argument("--raw", type=Path, help="also score raw FITS of the same sources")
+
+    evaluate = add("evaluate", _evaluate, "score a model on labelled sources", data)
+    add_models_option(evaluate)
+    evaluate.add_argument("--only", type=Path, metavar="LIST", help="score these positions only")
+    evaluate.add_argument(
+        "--as-published", action="store_true", help="prepare images as the published tool does"
+    )
+
+    reproduce = add("reproduce", _reproduce, "redo the paper's tables and figures", data, machine)
+    reproduce.add_argument("--raw", type=Path, help="labelled raw FIRST cutouts, to test clipping")
+    reproduce.add_argument("--schedule", choices=("smoke", "short", "full"), default="short")
+
+    check = add("check-caffe", _check_caffe, "prove training and fusion on your Caffe")
+    check.add_argument("--gpus", help="such as 0,1 or all (default: the CPU)")
+    add("install-caffe", _install_caffe, "install a private Caffe, unless you have one")
+
+
+def _sources(options: argparse.Namespace) -> "list[Source]":
+    from radiomorph.training.run import say_on_stderr
+    from radiomorph.training.sample import download_dataset, list_sources
+
+    return list_sources(options.data or download_dataset(options.work, say_on_stderr))
+
+
+def _recipe(options: argparse.Namespace) -> "Recipe":
+    from radiomorph.training.recipes import preset
+
+    given = {name: getattr(options, name) for name in ("epochs", "images_per_class", "seed")}
+    return replace(preset(options.preset), **{k: v for k, v in given.items() if v is not None})
+
+
+def _workshop(options: argparse.Namespace) -> "Workshop":
+    from radiomorph.training.run import Workshop
+
+    torchrun = tuple(shlex.split(options.torchrun))
+    engine = options.engine or "caffe"
+    return Workshop(options.work, engine, options.gpus, options.precision, options.lmdb, torchrun)
+
+
+def _holdout(options: argparse.Namespace) -> list[tuple[float, float]]:
+    positions = []
+    for path in options.holdout:
+        in_folder = sorted(path.glob("[!.]*.[cCtT][sS][vV]")) if path.is_dir() else []
+        for table in in_folder or [path]:
+            positions += read_positions(table)
+    return positions
+
+
+def _train_all(options: argparse.Namespace) -> None:
+    from radiomorph.training.pipeline import train
+
+    if options.output:
+        require_unused(options.output)
+    recipe, holdout = _recipe(options), _holdout(options)
+    run = train(recipe, _sources(options), holdout, options.validation, _workshop(options))
+    if options.output:
+        with new_folder(options.output) as draft:
+            shutil.copytree(run.model, draft, dirs_exist_ok=True)
+    print(run.report)
+    model = shlex.quote(str(options.output or run.model))
+    print(f"To use it: radiomorph fuse --models {model} IMAGE...")
+
+
+def _cross_validate(options: argparse.Namespace) -> None:
+    from radiomorph.training.pipeline import cross_validate, pooled, schedule_of
+    from radiomorph.training.raw_check import compare_with_raw
+    from radiomorph.training.sample import list_sources
+
+    recipe, holdout = _recipe(options), _holdout(options)
+    raw = list_sources(options.raw) if options.raw else []
+    runs = cross_validate(recipe, _sources(options), holdout, options.folds, _workshop(options))
+    print(f"{schedule_of(recipe)}, in {len(runs)} folds: {pooled(runs)}")
+    if raw:
+        print(f"\n{compare_with_raw(runs, raw)}")
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from radiomorph.training.evaluate import evaluate, listed_sources
+
+    model, sources = load_model(options.models), _sources(options)
+    if options.as_published:
+        model = replace(model, preparation=PUBLISHED)
+    if options.only:
+        sources = list(listed_sources(sources, options.only).values())
+    print(evaluate(model, sources))
+
+
+def _reproduce(options: argparse.Namespace) -> None:
+    from radiomorph.training.sample import list_sources
+
+    with needing_extra("plot"):
+        from radiomorph.reproduction.report import reproduce
+    workshop = replace(_workshop(options), engine=options.engine or "torch")
+    raw = list_sources(options.raw) if options.raw else []
+    print(f"Wrote {reproduce(_sources(options), raw, options.schedule, workshop)}")
+
+
+def _check_caffe(options: argparse.Namespace) -> None:
+    from radiomorph.training.check import check_caffe
+
+    scratch = Path(tempfile.mkdtemp(prefix="radiomorph-check-"))
+    try:
+        print(check_caffe(scratch, options.gpus))
+    except RadiomorphError as error:
+        raise RadiomorphError(f"{error} The check's files are kept in {scratch}.") from error
+    shutil.rmtree(scratch)
+
+
+def _install_caffe(_: argparse.Namespace) -> None:
+    from radiomorph.caffe.install import install_private_caffe
+    from radiomorph.caffe.locate import find_caffe, find_program, private_prefix
+
+    if find_program() is None:
+        print(f"Installing BVLC Caffe (CPU, 1.6 GB) in {private_prefix()}", flush=True)
+        install_private_caffe()
+    caffe = find_caffe()
+    print(f"Using {caffe} at {caffe.program}")

@@ -1,0 +1,1 @@
+"""Redoing the tables, figures and side claims of Aniyan & Thorat (2017)."""
