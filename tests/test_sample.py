@@ -2,6 +2,7 @@ import hashlib
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
@@ -69,6 +70,18 @@ def test_the_data_set_counts_each_source_once(real_data):
     sources = list_sources(real_data / "galaxy_data.zip")
     assert len(sources) == 395 + 824 + 248
     assert load_sample(sources[:5], Preparation(), print).preparation.floor == "subtract"
+
+
+@pytest.mark.parametrize("floor", ["zero", "subtract"])
+def test_raw_fits_will_be_clipped_as_the_training_pictures_were(tmp_path, simulated, floor):
+    sample = load_sample(list_sources(simulated), Preparation(floor=floor), print)
+    for source, field in zip(sample.sources, sample.fields, strict=True):
+        (tmp_path / source.label).mkdir(exist_ok=True)
+        cv2.imwrite(tmp_path / f"{source.name}.png", field)
+    assert (
+        load_sample(list_sources(tmp_path), Preparation(floor="none"), print).preparation.floor
+        == floor
+    )
 
 
 def test_the_download_is_checked(tmp_path, monkeypatch):

@@ -31,6 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"radiomorph: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("radiomorph: stopped. A training command resumes when run again.", file=sys.stderr)
+        print("radiomorph: stopped.", file=sys.stderr)
         return 128 + signal.SIGINT
     return status

@@ -44,7 +44,7 @@ def add_commands(commands: Any) -> None:
         type=Path,
         action="append",
         default=[],
-        help="a list of positions to keep out of training, or a folder of such CSV files",
+        help="a list of positions to keep out of training, or a folder of such lists",
     )
 
     def add(name: str, run: Any, about: str, *parents: argparse.ArgumentParser) -> Any:
@@ -101,7 +101,7 @@ def _workshop(options: argparse.Namespace) -> "Workshop":
 def _holdout(options: argparse.Namespace) -> list[tuple[float, float]]:
     positions = []
     for path in options.holdout:
-        in_folder = sorted(path.glob("[!.]*.[cCtT][sS][vV]")) if path.is_dir() else []
+        in_folder = sorted(path.glob("[!.]*")) if path.is_dir() else []
         for table in in_folder or [path]:
             positions += read_positions(table)
     return positions

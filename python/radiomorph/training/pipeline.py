@@ -128,10 +128,8 @@ def _begin(
         records = recipe.batch * sum(min(stage.iterations, stage.epoch) for stage in stages)
         workshop.say(f"Its LMDBs take {records * RECORD_BYTES / 1e9:.1f} GB in {workshop.work}.")
     sample = load_sample(sources, recipe.preparation, workshop.say)
-    if sample.preparation.floor != recipe.preparation.floor:
-        workshop.say(
-            "The data set's PNGs have a floor subtracted, so raw FITS will be treated alike."
-        )
+    if (floor := sample.preparation.floor) != recipe.preparation.floor:
+        workshop.say(f"Raw FITS will be clipped as these PNGs were: floor = {floor}.")
     allowed = without_holdout(sample, holdout)
     if holdout:
         workshop.say(f"Held out: {len(sample.sources) - len(allowed.sources)} sources.")

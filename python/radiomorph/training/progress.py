@@ -11,8 +11,8 @@ from radiomorph.training.sample import Say
 from radiomorph.training.solvers import SolverProgram
 from radiomorph.training.stages import Stage
 
-# Images a second on two cores, rounded down from docs/performance.md to suit older processors.
-TWO_CORE_RATES = {"caffe": 80.0, "torch": 250.0}
+# Images a second on two cores, rounded down from docs/performance.md.
+TWO_CORE_RATES = {"caffe": 65.0, "torch": 230.0}
 CORE_SCALING = 0.7  # ours, a guess: the rate grows as this power of the number of cores
 PAPER_GPU_RATE = 110.0  # the paper: 5.6 million images in 3.6 hours on four TITAN Black
 LONG_SECONDS = 3600

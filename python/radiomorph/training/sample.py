@@ -9,10 +9,12 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from http.client import HTTPException
 from pathlib import Path, PurePath, PurePosixPath
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from radiomorph.atomic import write_file
 from radiomorph.errors import RadiomorphError, blaming
 from radiomorph.labels import CLASSES, class_named
 from radiomorph.prepare import PIXEL_TOLERANCE, Preparation, prepare_field
-from radiomorph.read.images import Image, images_under, is_image_name, read_image
+from radiomorph.read.images import PICTURE_SUFFIX, Image, images_under, is_image_name, read_image
 from radiomorph.read.tables import Position, read_rows
 
 # RadioGalaxyDataset (Griese et al. 2023), pinned to one commit of its authors' repository.
@@ -122,11 +124,11 @@ def list_sources(data: Path) -> list[Source]:
 def load_sample(sources: Sequence[Source], preparation: Preparation, say: Say) -> Sample:
     """Read and clip every source. Copies are dropped, and unusable files named and left out.
 
-    The preparation that comes back describes what was found: the images' own pixel size, and
-    the data set's subtracted floor where its PNGs are in the sample.
+    The preparation that comes back describes what was found, since a model must get at prediction
+    what it got in training: the images' own pixel size, and the floor of any clipped pictures.
     """
-    if any(map(_in_dataset, sources)):
-        preparation = replace(preparation, floor="subtract", sigma=3.0)
+    if floor := _floor_of_pictures(sources):
+        preparation = replace(preparation, floor=floor)
     found: dict[bytes, tuple[Source, np.ndarray, float]] = {}
     disputed = set()
     for source in sources:
@@ -166,6 +168,19 @@ def located(source: Source, image: Image | None = None) -> Source:
         return source
     with blaming(source.name):
         return replace(source, position=_position_of(source, image or source.image()))
+
+
+def _floor_of_pictures(sources: Sequence[Source]) -> Literal["zero", "subtract"] | None:
+    """Subtracting a floor leaves pixels that fade to 1, where zeroing one leaves a gap above 0."""
+    pictures = [source for source in sources if PICTURE_SUFFIX.search(source.name)]
+    faintest = []
+    for source in pictures[:: len(pictures) // 100 + 1]:
+        with suppress(RadiomorphError, OSError):  # reported when the source is loaded
+            pixels = source.image().pixels
+            faintest.append(pixels.min(where=pixels > 0, initial=255))
+    if not faintest:
+        return None
+    return "subtract" if np.median(faintest) <= 1 else "zero"
 
 
 def _file_name(source: Source) -> str:

@@ -11,8 +11,6 @@ from radiomorph.caffe.locate import Caffe, find_caffe
 from radiomorph.caffe.log import failure
 from radiomorph.errors import RadiomorphError, needing_extra
 
-TRAINING_ENGINES = ("caffe", "torch")
-
 # Otherwise glibc maps and unmaps every activation, which costs PyTorch a fifth of its time.
 _KEEP_FREED_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(1 << 31),
@@ -82,21 +80,20 @@ def _count_gpus(caffe: Caffe) -> int:
 
 
 def _torch_program(gpus: str | None, precision: str, torchrun: Sequence[str]) -> SolverProgram:
-    if importlib.util.find_spec("torch") is None:
-        with needing_extra("torch"):
+    with needing_extra("torch"):
+        if gpus or importlib.util.find_spec("torch") is None:  # importing it takes seconds
             import torch
-    module = ("-m", "radiomorph.training.torch_engine", "-precision", precision)
+    module = ["-m", "radiomorph.training.torch_engine", "-precision", precision]
     count = 0
     if gpus:
-        import torch
-
         present = torch.cuda.device_count()
         ids = list(range(present)) if gpus == "all" else [int(n) for n in gpus.split(",")]
         if not ids or max(ids) >= present:
             raise RadiomorphError(
                 f"GPUS is {gpus}, but PyTorch sees {present}. Correct it, or leave it out."
             )
-        count, module = len(ids), (*module, "-gpu", ",".join(map(str, ids)))  # type: ignore[assignment]
+        count = len(ids)
+        module += ["-gpu", ",".join(map(str, ids))]
     launcher: tuple[str, ...] = ()
     if torchrun or count > 1:
         # Later flags win, so the user's can replace the number of processes.

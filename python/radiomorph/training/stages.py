@@ -17,6 +17,7 @@ THREE_CLASS = "three-class"
 TRAIN_NET, INFOGAIN = "train_val.prototxt", "infogain.binaryproto"
 WARM_RATE = 0.1  # ours: share of the base rate for a pair that starts from the three-class net
 PIXEL_SCALE = 0.3  # ours: scaled fillers treat the 0–255 input as if multiplied by this
+MOST_GPU_SNAPSHOTS = 6  # ours: a modern GPU finishes an epoch about as fast as it can be saved
 DISPLAY, FEWEST_TESTS = 10, 4  # ours: iterations between losses; tests in a short schedule
 
 
@@ -95,13 +96,14 @@ def solver_settings(recipe: Recipe, stage: Stage, test_iterations: int, on_gpu: 
     solver.solver_mode = "GPU" if on_gpu else "CPU"
     solver.display = solver.average_loss = DISPLAY
     tests = 1 if stage.warm else FEWEST_TESTS
-    solver.snapshot = max(1, min(stage.epoch, stage.iterations // tests))
+    interval = max(1, min(stage.epoch, stage.iterations // tests))
+    solver.snapshot = max(interval, stage.iterations // MOST_GPU_SNAPSHOTS if on_gpu else 0)
     if solver.lr_policy == "step":
         solver.stepsize = math.ceil(stage.iterations / 3)  # DIGITS: a step every 33%
     if stage.warm:
         solver.base_lr *= WARM_RATE
     if test_iterations:
-        solver.test_iter, solver.test_interval = test_iterations, solver.snapshot
+        solver.test_iter, solver.test_interval = test_iterations, interval
         solver.test_initialization = False
     return solver
 

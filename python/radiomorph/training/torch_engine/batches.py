@@ -58,7 +58,7 @@ def _from_views(source: str, device: torch.device) -> Records:
     columns["matrix"][:, :, 2] -= 1
 
     def read(numbers: np.ndarray) -> tuple[Tensor, Tensor]:
-        chosen = torch.from_numpy(numbers).to(device)
+        chosen = torch.from_numpy(numbers).to(device, non_blocking=True)
         view = {name: column[chosen] for name, column in columns.items()}
         by_column, by_row, origin = view["matrix"][:, None].unbind(-1)
         across, down = by_column * steps, by_row * steps + origin
