@@ -81,7 +81,7 @@ def test_empty_images_hold_no_source(preparation):
 @pytest.mark.parametrize("preparation", [Preparation(), PUBLISHED])
 @pytest.mark.parametrize("kind", [".png", ".jpg"])
 def test_pictures_of_noise_hold_no_source(preparation, kind):
-    for seed in range(10):
+    for seed in range(100):
         noise = simulate(None, np.random.default_rng(seed))
         for pixels in (noise - noise.min(), np.maximum(noise - 3 * noise.std(), 0), 0 * noise):
             grey = (pixels / max(pixels.max(), 1e-9) * 255).astype("u1")

@@ -13,6 +13,7 @@ PIXEL_TOLERANCE = 0.05  # ours: well inside the spread of sizes within a class
 DETECTION_SIGMA = 5.5  # ours: Gaussian noise gets there in about one 150-pixel view in 2,000
 BLANK_PATCH = 7  # ours: pixels a side; noise rounded to integers has no such patch of zeros
 NOISE_ISLAND_PIXELS = 24  # ours: islands of 3σ noise are smaller, at three pixels a beam
+LONE_ISLAND_PIXELS = 16  # ours: a point source lights about 22
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,9 @@ def _picture_has_source(pixels: np.ndarray) -> bool:
     areas = statistics[1:, cv2.CC_STAT_AREA]
     if areas.max() >= NOISE_ISLAND_PIXELS:
         return True
-    # One small island is still a source if it holds three quarters of the light.
+    # A somewhat smaller island is still a source if it holds three quarters of the light.
     fluxes = np.bincount(islands[lit], weights=pixels[lit], minlength=count)
-    return bool(fluxes.max() > 0.75 * fluxes.sum() and areas.max() >= 5)
+    return bool(fluxes.max() > 0.75 * fluxes.sum() and areas.max() >= LONE_ISLAND_PIXELS)
 
 
 def _apply_floor(raw: np.ndarray, noise: float, preparation: Preparation) -> np.ndarray:

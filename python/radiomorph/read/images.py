@@ -76,7 +76,10 @@ def _read_picture(stream: IO[bytes]) -> Image:
     from PIL import Image as Pillow
 
     try:
-        with Pillow.open(stream, formats=("PNG", "JPEG")) as picture:
+        with (
+            warnings.catch_warnings(action="ignore", category=Pillow.DecompressionBombWarning),
+            Pillow.open(stream, formats=("PNG", "JPEG")) as picture,
+        ):
             _check_size(picture.height, picture.width)
             if picture.mode.startswith("I"):  # 16 bits, which convert() would clip, not scale
                 return Image(np.rint(np.asarray(picture) / 257).astype(np.uint8))
