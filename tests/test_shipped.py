@@ -1,0 +1,90 @@
+"""What the README claims of the shipped weights, on real FIRST images."""
+
+import csv
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+
+from radiomorph import fuse
+from radiomorph.prepare import PUBLISHED
+from radiomorph.read.tables import read_positions
+from radiomorph.training.evaluate import evaluate, listed_sources, verdicts
+from radiomorph.training.sample import list_sources, load_sample
+from radiomorph.training.split import without_holdout
+from support import ROOT, run
+
+SAMPLES = {"1409-0135": "FRI", "3C194": "FRII", "J153522.1+342247": "Bent-tail"}
+
+
+@pytest.fixture(scope="module")
+def dataset(real_data):
+    return list_sources(real_data / "galaxy_data.zip")
+
+
+def test_size():
+    assert sum(path.stat().st_size for path in (ROOT / "models/fused").iterdir()) <= 21e6
+
+
+def test_the_published_tools_samples(real_data, shipped):
+    results = fuse(real_data / "published-samples", shipped)
+    assert {result.path.stem: result.label for result in results} == SAMPLES
+
+
+@pytest.mark.parametrize("as_published", [False, True])
+def test_frozen_test_set(dataset, shipped, as_published):
+    model = replace(shipped, preparation=PUBLISHED) if as_published else shipped
+    frozen = listed_sources(dataset, ROOT / "data/holdout/paper-validation.csv")
+    summary = evaluate(model, list(frozen.values())).summary()
+    assert summary["sources"] == 135
+    assert summary["f1"]["value"] >= 0.70
+
+
+def test_trained_on_just_what_the_holdout_leaves(dataset, shipped):
+    holdout = [p for path in (ROOT / "data/holdout").iterdir() for p in read_positions(path)]
+    allowed = without_holdout(load_sample(dataset, shipped.preparation, print), holdout)
+    assert allowed.counts() == shipped.training["sources"]
+    assert not [s for s in allowed.sources if "/212.488_" in s.name or "/122.515_" in s.name]
+
+
+def test_raw_cutouts_get_their_pngs_class(real_data, dataset, shipped):
+    by_name = {source.name.rsplit("/")[-1]: source for source in dataset}
+    with (real_data / "first-raw/labels.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    from_raw = fuse([real_data / "first-raw" / row["file"] for row in rows], shipped)
+    from_png = verdicts(shipped, [by_name[row["png"]] for row in rows])
+    assert {result.status for result in from_raw} == {"ok"}
+    same = [
+        b and a.label.strip("?") == b.label.strip("?")
+        for a, b in zip(from_raw, from_png, strict=True)
+    ]
+    assert same.count(True) >= 0.93 * len(rows)
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_installed_outside_the_checkout(tmp_path, simulated, route):
+    source = tmp_path / "source"
+    source.mkdir()
+    for name in ("pyproject.toml", "README.md", "LICENSE", "data/paper-sample.csv"):
+        (source / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
+    for name in ("python", "models", "prototxt", "data/holdout"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    pip = (sys.executable, "-m", "pip")
+    if route == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+        [package] = tmp_path.glob("*.whl")
+    else:
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+        for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "test"]):
+            run("git", *identity, *command, cwd=source)
+        package = f"git+{source.as_uri()}"
+    site = tmp_path / "site"
+    run(*pip, "install", "--no-deps", "--target", site, package)
+    shutil.rmtree(source)
+    outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site)}}
+    script = "from radiomorph.resources import bundled; print(bundled('prototxt'))"
+    assert run(sys.executable, "-c", script, **outside).stdout.startswith(str(site))
+    done = run(site / "bin/radiomorph", "fuse", simulated / "FRII/simulated-FRII-1.fits", **outside)
+    assert "is classified as FRII" in done.stdout
