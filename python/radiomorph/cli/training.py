@@ -69,7 +69,7 @@ def add_commands(commands: Any) -> None:
 
     reproduce = add("reproduce", _reproduce, "redo the paper's tables and figures", data, machine)
     reproduce.add_argument("--raw", type=Path, help="labelled raw FIRST cutouts, to test clipping")
-    reproduce.add_argument("--schedule", choices=("smoke", "short", "full"), default="short")
+    reproduce.add_argument("--schedule", choices=("short", "full"), default="short")
 
     check = add("check-caffe", _check_caffe, "prove training and fusion on your Caffe")
     check.add_argument("--gpus", help="such as 0,1 or all (default: the CPU)")

@@ -51,7 +51,6 @@ class Schedule:
 SCHEDULES = {
     "full": Schedule(PAPER, None),
     "short": Schedule(STAND_IN, replace(PAPER, epochs=1)),
-    "smoke": Schedule(replace(STAND_IN, images_per_class=20), None),
 }
 
 
