@@ -20,7 +20,7 @@ RECIPE = $(call option,preset,PRESET) $(call option,epochs,EPOCHS) $(call option
 	$(call option,images-per-class,IMAGES_PER_CLASS) $(call option,holdout,HOLDOUT)
 SOLVER = $(if $(filter torch,$(ENGINE)),$(VENV)/.has-torch,caffe)
 
-.PHONY: demo setup caffe train-all cross-validate check-caffe reproduce test lint
+.PHONY: demo setup caffe train-all train cross-validate check-caffe reproduce bench test lint
 
 demo: setup
 	@$(RADIOMORPH) demo
@@ -45,6 +45,10 @@ train-all: $(SOLVER)
 	@$(RADIOMORPH) train-all $(SAMPLE) $(MACHINE) $(RECIPE) \
 		$(call option,validation,VALIDATION) $(call option,output,OUTPUT)
 
+train: $(VENV)/.has-torch
+	@$(RADIOMORPH) train $(SAMPLE) $(MACHINE) $(RECIPE) \
+		$(call option,validation,VALIDATION) $(call option,output,OUTPUT)
+
 cross-validate: $(SOLVER)
 	@$(RADIOMORPH) cross-validate $(SAMPLE) $(MACHINE) $(RECIPE) \
 		$(call option,folds,FOLDS) $(call option,raw,RAW)
@@ -52,9 +56,13 @@ cross-validate: $(SOLVER)
 check-caffe: caffe
 	@$(RADIOMORPH) check-caffe $(call option,gpus,GPUS)
 
-reproduce: $(VENV)/.has-plot $(if $(filter caffe,$(ENGINE)),caffe,$(VENV)/.has-torch)
+reproduce: $(if $(filter caffe,$(ENGINE)),caffe,$(VENV)/.has-torch)
 	@$(RADIOMORPH) reproduce $(SAMPLE) $(MACHINE) \
 		$(call option,raw,RAW) $(call option,schedule,SCHEDULE)
+
+bench: caffe $(VENV)/.has-bench $(VENV)/.has-torch
+	@for name in prediction databases training_rate survey_scale service; do \
+		echo "== $$name"; $(VENV)/bin/python benchmarks/$$name.py || exit; done
 
 # The private Caffe exists for Linux on x86-64 only. Elsewhere its tests skip.
 test: $(VENV)/.has-dev $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),caffe)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from radiomorph import load_model
 from radiomorph.caffe.locate import find_caffe, find_program
+from radiomorph.labels import FOUR_CLASSES
 from radiomorph.simulate import simulate, write_simulated
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -40,7 +42,7 @@ def caffe():
 
 @pytest.fixture(scope="session")
 def shipped():
-    return load_model()
+    return load_model("fused")
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +56,33 @@ def simulated(tmp_path_factory):
 @pytest.fixture
 def galaxy():
     return simulate("FRII", np.random.default_rng(1))
+
+
+@pytest.fixture(scope="session")
+def four_classes(tmp_path_factory):
+    """As ``simulated``, with compact sources too."""
+    folder = tmp_path_factory.mktemp("four")
+    write_simulated(folder, 10, seed=1, labels=FOUR_CLASSES)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    return load_model()
+
+
+@pytest.fixture
+def page():
+    """A tab in a real browser. A script's error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        tab, errors = browser.new_page(), []
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        browser.close()
+    assert not errors

@@ -1,12 +1,12 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from radiomorph.prepare import Preparation
 from radiomorph.training.augment import Jitter, draw_views, plain_views, render
 from radiomorph.training.image_set import ImageSet
-from radiomorph.training.recipes import BEST
+from radiomorph.training.recipes import BEST, RESNET
 from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.stages import stages_of
 from radiomorph.training.torch_engine.batches import open_records
@@ -33,9 +33,10 @@ def test_views_are_turns_and_flips_of_the_central_crop():
     assert {render(FIELD, v, 150).tobytes() for v in views} == {e.tobytes() for e in expected}
 
 
-def test_lmdb_is_shuffled_and_equals_what_the_device_renders(tmp_path, simulated):
-    recipe = small_recipe(tmp_path, jitter=BEST.jitter)
-    sample = load_sample(list_sources(simulated), Preparation(), print)
+@pytest.mark.parametrize("preset", [BEST, RESNET])
+def test_lmdb_is_shuffled_and_equals_what_the_device_renders(tmp_path, simulated, preset):
+    recipe = small_recipe(tmp_path, jitter=preset.jitter)
+    sample = load_sample(list_sources(simulated), preset.preparation, print)
     images, stage = ImageSet.augmented(sample, recipe, tmp_path), stages_of(recipe)[0]
     numbers = images.numbers(stage)
     (stored, stored_labels), (rendered, labels) = (

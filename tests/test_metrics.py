@@ -10,8 +10,8 @@ def test_doubt_counts_as_its_class_and_strange_as_wrong():
     scores = score(["FRI"] * 4 + ["FRII"], ["FRI", "FRI?", "Strange", None, "FRI"])
     assert scores.confusion.tolist() == [[0, 0, 0, 0], [0, 2, 0, 2], [0, 1, 0, 0]]
     assert scores.summary()["balanced_accuracy"]["value"] == 0.25
-    assert "counted as their class): 1 (20.0%)" in str(scores)
-    assert "Strange (counted as wrong): 1 (20.0%)" in str(scores)
+    assert "counted as their class): 1 (20.0%)" in scores.vote_rates()
+    assert "Strange (counted as wrong): 1 (20.0%)" in scores.vote_rates()
 
 
 def test_the_papers_own_answers_give_its_table_3():

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from radiomorph import RadiomorphError, fuse, load_model
+from radiomorph import RadiomorphError, classify, fuse, load_model
 from radiomorph.caffe.locate import find_pycaffe
 from radiomorph.prepare import PUBLISHED
 from radiomorph.training.pipeline import train
@@ -39,6 +39,14 @@ def test_default_engine_matches_pycaffe(real_data, shipped):
     )
     assert ((ours > 0.1) & (ours < 0.9)).sum() > 10  # saturated answers would agree anyway
     np.testing.assert_allclose(ours, theirs, atol=1e-4, rtol=0)
+
+
+def test_the_four_class_model_matches_pycaffe(real_data):
+    images = sorted((real_data / "first-raw").glob("*.fz"))[::20]
+    ours, theirs = (classify(images, engine=engine) for engine in ("openvino", "caffe"))
+    assert (ours["status"] == "uncertain").sum() > 5
+    for column in ("p_fri", "p_frii", "p_bent", "p_compact"):
+        np.testing.assert_allclose(ours[column], theirs[column], atol=1e-4, rtol=0)
 
 
 def test_stock_caffe_loads_the_export(tmp_path, simulated, shipped):

@@ -33,7 +33,7 @@ def test_the_default_is_the_papers_schedule():
 
 
 def test_a_cpu_user_is_told_the_cost_and_the_alternatives(caffe):
-    estimate = opening_estimate(PAPER, stages_of(PAPER), Workshop().program(PAPER))
+    estimate = opening_estimate(PAPER, Workshop().program(PAPER))
     assert all(words in estimate for words in ("hours", "PRESET=quick", "ENGINE=torch"))
 
 

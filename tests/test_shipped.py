@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from radiomorph import fuse
+from radiomorph import classify, fuse
 from radiomorph.prepare import PUBLISHED
-from radiomorph.read.tables import read_positions
+from radiomorph.read.tables import read_position_lists
+from radiomorph.training.ensemble import unseen_folds
 from radiomorph.training.evaluate import evaluate, listed_sources, verdicts
+from radiomorph.training.metrics import score
 from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.split import without_holdout
 from support import ROOT, run
@@ -27,6 +29,19 @@ def test_size():
     assert sum(path.stat().st_size for path in (ROOT / "models/fused").iterdir()) <= 21e6
 
 
+def test_the_classifier_on_sources_that_its_nets_never_saw(real_data, classifier):
+    assert sum(path.stat().st_size for path in (ROOT / "models/classifier").iterdir()) <= 10e6
+    sources = list_sources(real_data / "galaxy_data.zip", classifier.labels)
+    sample = load_sample(sources, classifier.preparation, print)
+    folds = unseen_folds(
+        classifier, without_holdout(sample, read_position_lists([ROOT / "data/holdout"]))
+    )
+    answers = [label for model, fold in folds for label in classify(fold.fields, model)["label"]]
+    truths = [label for _, fold in folds for label in fold.labels]
+    summary = score(truths, answers, classifier.labels).summary()
+    assert summary["balanced_accuracy"]["value"] == pytest.approx(0.838, abs=0.005)
+
+
 def test_the_published_tools_samples(real_data, shipped):
     results = fuse(real_data / "published-samples", shipped)
     assert {result.path.stem: result.label for result in results} == SAMPLES
@@ -36,13 +51,13 @@ def test_the_published_tools_samples(real_data, shipped):
 def test_frozen_test_set(dataset, shipped, as_published):
     model = replace(shipped, preparation=PUBLISHED) if as_published else shipped
     frozen = listed_sources(dataset, ROOT / "data/holdout/paper-validation.csv")
-    summary = evaluate(model, list(frozen.values())).summary()
+    summary = evaluate(model, list(frozen.values())).scores.summary()
     assert summary["sources"] == 135
     assert summary["f1"]["value"] >= 0.70
 
 
 def test_trained_on_just_what_the_holdout_leaves(dataset, shipped):
-    holdout = [p for path in (ROOT / "data/holdout").iterdir() for p in read_positions(path)]
+    holdout = read_position_lists([ROOT / "data/holdout"])
     allowed = without_holdout(load_sample(dataset, shipped.preparation, print), holdout)
     assert allowed.counts() == shipped.training["sources"]
     assert not [s for s in allowed.sources if "/212.488_" in s.name or "/122.515_" in s.name]
@@ -88,3 +103,15 @@ def test_installed_outside_the_checkout(tmp_path, simulated, route):
     assert run(sys.executable, "-c", script, **outside).stdout.startswith(str(site))
     done = run(site / "bin/radiomorph", "fuse", simulated / "FRII/simulated-FRII-1.fits", **outside)
     assert "is classified as FRII" in done.stdout
+    run(
+        site / "bin/radiomorph",
+        "survey",
+        simulated / "FRII",
+        "--beam",
+        5.4,
+        "-o",
+        "o.csv",
+        **outside,
+    )
+    assert "FRII" in (tmp_path / "o.html").read_text()
+    assert (site / "radiomorph/service/static/page.js").exists()

@@ -34,7 +34,7 @@ def test_lists_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("150.5,-0.5\n", "no header"),
+        ("150.5,-0.5,7\n", "no header"),
         ("ra,dec\n", "no rows"),
         ("ra,dec\n1,2\n3,\n", "line 3: '' is not a valid dec"),
         ("ra,dec\n400,2\n", "line 2: '400' is not a valid ra"),

@@ -11,15 +11,15 @@ import torch
 from radiomorph import load_model
 from radiomorph.atomic import write_file
 from radiomorph.engines import open_engine
+from radiomorph.labels import CLASSES
 from radiomorph.nets.batch_norm import folded, normalised
 from radiomorph.nets.caffemodel import encode_weights, fill_blob, read_weights
 from radiomorph.nets.model import Net
 from radiomorph.nets.schema import as_text, message
-from radiomorph.prepare import Preparation
 from radiomorph.training import stages
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.pipeline import train
-from radiomorph.training.recipes import BEST, PAPER
+from radiomorph.training.recipes import BEST, PAPER, RESNET
 from radiomorph.training.run import Workshop
 from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.solve import solve
@@ -32,6 +32,15 @@ RECIPES = {
     "a net that moves further": small_recipe,
     "Adam": lambda folder: small_recipe(folder, solver="adam_solver.prototxt", rank=4),
     "batch normalisation": lambda folder: small_recipe(folder, batch_norm=True),
+    "residual layers": lambda _: replace(
+        RESNET,
+        solver="paper_solver.prototxt",
+        batch=10,
+        images_per_class=50,
+        batch_norm=False,
+        labels=CLASSES,
+        epochs=4 / 3,
+    ),
     "InfoGain": lambda f: small_recipe(f, three_class_epochs=4 / 3, epochs=0, infogain=True),
 }
 
@@ -41,7 +50,7 @@ def test_twenty_steps_agree_with_caffe(tmp_path, simulated, caffe, case):
     recipe = replace(RECIPES[case](tmp_path), dropout=0)
     stage = stages.stages_of(recipe)[0]
     assert stage.iterations == 20
-    sample = load_sample(list_sources(simulated), Preparation(), print)
+    sample = load_sample(list_sources(simulated), recipe.preparation, print)
     images = ImageSet.augmented(sample, recipe, tmp_path)
     data = {"TRAIN": (str(images.lmdb(stage, images.numbers(stage), print)), recipe.batch)}
     net = stages.solved_net(recipe, len(stage.labels))

@@ -1,9 +1,31 @@
-"""Classify radio galaxies as FRI, FRII or bent-tailed, after Aniyan & Thorat (2017)."""
+"""Classify radio galaxies as FRI, FRII, bent-tailed or compact."""
 
 __version__ = "0.1.0"
 
-from radiomorph.errors import RadiomorphError
-from radiomorph.fusion import Result, fuse
-from radiomorph.nets.model import Model, export_published, load_model
+from importlib import import_module
+from typing import Any
 
-__all__ = ["Model", "RadiomorphError", "Result", "export_published", "fuse", "load_model"]
+# Imported on first use, so that each command pays only for what it needs.
+_HOMES = {
+    "classify": "classification",
+    "fuse": "fusion",
+    "Result": "fusion",
+    "survey": "surveys.run",
+    "fetch": "surveys.fetch",
+    "finetune": "training.finetune",
+    "load_model": "nets.model",
+    "export_published": "nets.model",
+    "Model": "nets.model",
+    "RadiomorphError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'radiomorph' has no attribute {name!r}")
+    return getattr(import_module(f"radiomorph.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

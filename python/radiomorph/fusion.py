@@ -11,9 +11,9 @@ import numpy as np
 
 from radiomorph.engines import Forward, open_engine
 from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.nets.model import Model, load_model
+from radiomorph.nets.model import FUSED, Model, ModelLike, load_model, require_vote
 from radiomorph.prepare import Preparation, prepare
-from radiomorph.read.images import images_under, read_image
+from radiomorph.read.images import expand, read_file
 from radiomorph.vote import vote
 
 BATCH = 16  # ours: larger batches leave the processor's cache and run no faster
@@ -35,7 +35,7 @@ class Result:
 
 def fuse(
     images: StrPath | Iterable[StrPath],
-    models: StrPath | Model | None = None,
+    models: ModelLike = FUSED,
     engine: str = "openvino",
 ) -> list[Result]:
     """Classify files and folders of FITS, PNG or JPEG cutouts, in the order given.
@@ -46,11 +46,13 @@ def fuse(
 
 
 def fuse_lazily(
-    images: StrPath | Iterable[StrPath], models: StrPath | Model | None, engine: str
+    images: StrPath | Iterable[StrPath], models: ModelLike, engine: str
 ) -> Iterator[Result]:
     """As ``fuse``, but each result comes as soon as it is known, in bounded memory."""
-    model = models if isinstance(models, Model) else load_model(models)
-    paths = _expand([images] if isinstance(images, str | os.PathLike) else images)
+    model = load_model(models)
+    require_vote(model)
+    given = [images] if isinstance(images, str | os.PathLike) else images
+    paths = [path for each in given for path in expand(Path(each))]
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
 
     def load(batch: list[Path]) -> list[np.ndarray | Result]:
@@ -86,21 +88,10 @@ def net_probabilities(
             }
 
 
-def _expand(images: Iterable[StrPath]) -> list[Path]:
-    """Replace each folder by its images. One without any stays, to be reported in its turn."""
-    paths = []
-    for path in map(Path, images):
-        paths += (list(images_under(path)) if path.is_dir() else []) or [path]
-    return paths
-
-
 def _load(path: Path, preparation: Preparation) -> np.ndarray | Result:
     try:
         with blaming(path):
-            if path.is_dir():
-                raise RadiomorphError("holds no FITS, PNG or JPEG files. Give another folder.")
-            with path.open("rb") as stream:
-                pixels = prepare(read_image(stream, path.name), preparation)
+            pixels = prepare(read_file(path), preparation)
     except RadiomorphError as error:
         return Result(path, "error", error=str(error))
     return Result(path, "no source") if pixels is None else pixels

@@ -5,6 +5,7 @@ import re
 # The published tool's spellings, in sorted order as DIGITS numbered them.
 BENT, FRI, FRII = CLASSES = ("Bent-tail", "FRI", "FRII")
 COMPACT = "Compact"
+FOUR_CLASSES = (FRI, FRII, BENT, COMPACT)
 
 # The published tool's file names, each with its labels in output order.
 PAIRS = {"fr1vsfr2": (FRI, FRII), "fr1vsbent": (BENT, FRI), "fr2vsbent": (BENT, FRII)}
@@ -25,3 +26,8 @@ _SPELLINGS = {
 def class_named(spelling: str) -> str | None:
     """The class meant by ``FR-II``, ``fr2``, ``BT`` and the like, or None if there is none."""
     return _SPELLINGS.get(re.sub(r"[\s_-]", "", spelling).lower())
+
+
+def probability_column(label: str) -> str:
+    """The name of a class's column in a table of results, such as ``p_fri``."""
+    return "p_bent" if label == BENT else "p_" + re.sub(r"\W+", "_", label.lower())

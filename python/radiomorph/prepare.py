@@ -1,5 +1,6 @@
 """From an image as read to the 8-bit pixels that a net takes, for training and prediction alike."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,17 +24,23 @@ class Preparation:
     floor: pixels under ``sigma`` times the noise are set to zero (the paper), or that level
         is subtracted from every pixel (RadioGalaxyDataset), or nothing is clipped.
     view: the net sees the central ``size`` pixels of the ``field`` (the paper), or the whole
-        image shrunk to ``size`` with FITS rows flipped (the published tool).
+        image shrunk to ``size`` with FITS rows flipped (the published tool), or a fovea.
     """
 
     floor: Literal["zero", "subtract", "none"] = "zero"
     sigma: float = 3.0
-    view: Literal["crop", "shrink"] = "crop"
+    view: Literal["crop", "shrink", "fovea"] = "crop"
     scaling: Literal["peak"] = "peak"
     channels: Literal["linear"] = "linear"
     size: int = 150
     field: int = 300
     pixel_arcsec: float = 1.8  # FIRST
+    beam_arcsec: float = 5.4
+
+    @property
+    def window(self) -> int:
+        """The side of the field's centre, where the source must be."""
+        return self.field // 2 if self.view == "fovea" else self.size
 
 
 PUBLISHED = Preparation(view="shrink")
@@ -45,15 +52,20 @@ def clipped_statistics(pixels: np.ndarray) -> tuple[float, float]:
     Once the values are sorted, each round is a slice and its median a look-up.
     """
     kept = np.sort(pixels, axis=None).astype(np.float64)
+    origin = float(kept[len(kept) // 2])
+    kept -= origin  # so that the variance from sums of squares keeps its digits
     for rounds_left in range(CLIP_ROUNDS, -1, -1):
         median = float(kept[(len(kept) - 1) // 2] + kept[len(kept) // 2]) / 2
-        deviation = float(kept.std())
+        variance = (
+            np.einsum("i,i", kept, kept) / len(kept) - (np.einsum("i->", kept) / len(kept)) ** 2
+        )
+        deviation = math.sqrt(max(variance, 0))
         start = kept.searchsorted(median - CLIP_SIGMA * deviation, "left")
         stop = kept.searchsorted(median + CLIP_SIGMA * deviation, "right")
         if stop - start == len(kept) or not rounds_left:
             break
         kept = kept[start:stop]
-    return median, deviation
+    return origin + median, deviation
 
 
 def centre(pixels: np.ndarray, side: int, fill: float = 0) -> np.ndarray:
@@ -70,30 +82,46 @@ def prepare(image: Image, preparation: Preparation) -> np.ndarray | None:
     if preparation.view == "shrink":
         return _shrink(image, preparation)
     field = prepare_field(image, preparation)
-    return None if field is None else centre(field, preparation.size).copy()
+    return None if field is None else view_of(field, preparation)
+
+
+def view_of(field: np.ndarray, preparation: Preparation) -> np.ndarray:
+    if preparation.view == "fovea":
+        from radiomorph import fovea
+
+        return fovea.at_full_scale(fovea.sample(field, preparation.size)).round().astype(np.uint8)
+    return centre(field, preparation.size).copy()
 
 
 def prepare_field(image: Image, preparation: Preparation) -> np.ndarray | None:
     """The clipped 8-bit field that training turns and crops, or None if it holds no source."""
+    side, window = preparation.field, preparation.window
     if not image.is_raw:
-        if image.pixels.shape not in {
-            (side, side) for side in (preparation.size, preparation.field)
-        }:
+        if image.pixels.shape not in {(side, side), (window, window)}:
             height, width = image.pixels.shape
             raise RadiomorphError(
                 f"is {width}×{height} pixels, and a picture does not state its pixel size. Give "
-                f"the FITS file, or {preparation.field}×{preparation.field} or {preparation.size}×"
-                f"{preparation.size} pixels of {preparation.pixel_arcsec:g}″."
+                f"the FITS file, or {side}×{side} or {window}×{window} pixels of "
+                f"{preparation.pixel_arcsec:g}″."
             )
-        field = centre(image.pixels, preparation.field)
-        return field if _picture_has_source(centre(field, preparation.size)) else None
+        field = centre(image.pixels, side)
+        return field if _picture_has_source(centre(field, window)) else None
     _check_pixel_size(image, preparation)
-    raw = centre(image.pixels, preparation.field, fill=np.nan)
-    median, noise = _background(raw)
-    raw = np.where(np.isfinite(raw), raw, np.float32(median))
-    if not _stands_out(centre(raw, preparation.size), median, noise):
+    raw = centre(image.pixels, side, fill=np.nan)
+    median, noise = background(raw)
+    raw = raw - np.float32(median)
+    raw[~np.isfinite(raw)] = 0
+    if not _stands_out(centre(raw, window), 0, noise):
         return None
-    return _to_bytes(_apply_floor(raw - np.float32(median), noise, preparation))
+    return clip_field(raw, noise, preparation)
+
+
+def clip_field(raw: np.ndarray, noise: float, preparation: Preparation) -> np.ndarray | None:
+    """From a field with no blanks and a background of zero, to 8 bits."""
+    clipped = _apply_floor(raw, noise, preparation)
+    if preparation.view == "fovea":  # so that a bright source far out costs the target no levels
+        clipped = np.minimum(clipped, centre(clipped, preparation.window).max())
+    return _to_bytes(clipped)
 
 
 def _shrink(image: Image, preparation: Preparation) -> np.ndarray | None:
@@ -108,7 +136,7 @@ def _shrink(image: Image, preparation: Preparation) -> np.ndarray | None:
         return np.asarray(Pillow.fromarray(image.pixels).resize(shape, Pillow.Resampling.BILINEAR))
     _check_pixel_size(image, preparation)
     finite = np.isfinite(image.pixels)
-    median, noise = _background(image.pixels)
+    median, noise = background(image.pixels)
     if not _stands_out(image.pixels[finite], median, noise):
         return None
     raw = np.where(finite, image.pixels, np.float32(0))[::-1]
@@ -125,15 +153,24 @@ def _check_pixel_size(image: Image, preparation: Preparation) -> None:
             )
 
 
-def _background(raw: np.ndarray) -> tuple[float, float]:
-    """Level and noise of the observed pixels. Blanks are NaN, or patches of exact zeros."""
-    observed, zero = np.isfinite(raw), raw == 0
-    if zero.mean() > 0.05 and (raw < 0).any():  # with nothing negative, the zeros are the sky
+def background(raw: np.ndarray) -> tuple[float, float]:
+    """Level and noise of the observed pixels."""
+    seen = observed(raw)
+    if not seen.any():
+        return 0.0, 0.0
+    return clipped_statistics(raw if seen.all() else raw[seen])
+
+
+def observed(raw: np.ndarray) -> np.ndarray:
+    """False where a pixel is blank: NaN, or in a patch of exact zeros."""
+    seen, zero = np.isfinite(raw), raw == 0
+    # With nothing negative, the zeros are the sky.
+    if np.count_nonzero(zero) > 0.05 * raw.size and (raw < 0).any():
         import cv2
 
         patch = np.ones((BLANK_PATCH, BLANK_PATCH), np.uint8)
-        observed &= cv2.morphologyEx(zero.view(np.uint8), cv2.MORPH_OPEN, patch) == 0
-    return clipped_statistics(raw[observed]) if observed.any() else (0.0, 0.0)
+        seen &= cv2.morphologyEx(zero.view(np.uint8), cv2.MORPH_OPEN, patch) == 0
+    return seen
 
 
 def _stands_out(pixels: np.ndarray, median: float, noise: float) -> bool:
@@ -144,7 +181,8 @@ def _picture_has_source(pixels: np.ndarray) -> bool:
     """A clipped picture has lost its noise level, but clipped noise is only small specks."""
     import cv2
 
-    median, noise = clipped_statistics(pixels)
+    is_mostly_black = np.count_nonzero(pixels) < pixels.size / 20
+    median, noise = (0.0, 0.0) if is_mostly_black else clipped_statistics(pixels)
     if not _stands_out(pixels, median, noise):
         return False
     # A sixteenth of the peak is above the ripple that JPEG leaves around each speck.

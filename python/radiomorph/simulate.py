@@ -1,6 +1,7 @@
 """Simulated FIRST-like cutouts, for the demo and for checks that need no data."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -8,45 +9,65 @@ import numpy as np
 from astropy.io import fits
 
 from radiomorph.atomic import write_file
-from radiomorph.labels import CLASSES, FRI, FRII
+from radiomorph.labels import CLASSES, COMPACT, FRI, FRII
 
 # FIRST (Becker, White & Helfand 1995).
 SIDE, PIXEL_ARCSEC, BEAM_ARCSEC, NOISE_JY = 300, 1.8, 5.4, 1.5e-4
 _BEAM_SIGMA = BEAM_ARCSEC / PIXEL_ARCSEC / 2.355
 
 
+def beam_noise(shape: tuple[int, int], random: np.random.Generator) -> np.ndarray:
+    """Noise of unit deviation, smoothed by a beam of three pixels."""
+    noise = cv2.GaussianBlur(random.standard_normal(shape, np.float32), (0, 0), _BEAM_SIGMA)
+    return noise / noise.std()
+
+
+def sky_header(
+    shape: tuple[int, ...], position: tuple[float, float], pixel_arcsec: float = PIXEL_ARCSEC
+) -> fits.Header:
+    """For an image centred on a position, north up."""
+    header = fits.Header({"BUNIT": "Jy/beam"})
+    axes = zip(("RA---TAN", "DEC--TAN"), position, shape[::-1], (-1, 1), strict=True)
+    for axis, (kind, degrees, length, sense) in enumerate(axes, start=1):
+        header[f"CTYPE{axis}"], header[f"CRVAL{axis}"] = kind, degrees
+        header[f"CRPIX{axis}"], header[f"CDELT{axis}"] = (
+            (length + 1) / 2,
+            sense * pixel_arcsec / 3600,
+        )
+    return header
+
+
 def simulate(label: str | None, random: np.random.Generator) -> np.ndarray:
     """A galaxy of one class in beam-smoothed noise, in Jy/beam. None gives the noise alone."""
-    noise = cv2.GaussianBlur(random.standard_normal((SIDE, SIDE)), (0, 0), _BEAM_SIGMA)
-    image = noise * NOISE_JY / noise.std()
+    image = NOISE_JY * beam_noise((SIDE, SIDE), random)
     if label:
-        galaxy = _galaxy(label, random)
+        galaxy = draw_galaxy(label, random)
         image += galaxy / galaxy.max() * NOISE_JY * random.uniform(60, 200)
     return image.astype(np.float32)
 
 
-def write_simulated(folder: Path, per_class: int, seed: int = 0) -> list[Path]:
+def write_simulated(
+    folder: Path, per_class: int, seed: int = 0, labels: Sequence[str] = CLASSES
+) -> list[Path]:
     """FITS cutouts in a folder for each class, each at its own place on the sky."""
     random = np.random.default_rng(seed)
     paths: list[Path] = []
-    for label in CLASSES:
+    for label in labels:
         for number in range(1, per_class + 1):
-            hdu = fits.PrimaryHDU(simulate(label, random))
-            centre = {"RA---TAN": (0.25 * len(paths) % 360, -1), "DEC--TAN": (30.0, 1)}
-            for axis, (kind, (degrees, sense)) in enumerate(centre.items(), start=1):
-                hdu.header[f"CTYPE{axis}"], hdu.header[f"CRVAL{axis}"] = kind, degrees
-                hdu.header[f"CRPIX{axis}"] = (SIDE + 1) / 2
-                hdu.header[f"CDELT{axis}"] = sense * PIXEL_ARCSEC / 3600
-            hdu.header["BUNIT"], hdu.header["OBJECT"] = "Jy/beam", f"simulated {label}"
+            header = sky_header((SIDE, SIDE), (0.25 * len(paths) % 360, 30.0))
+            header["OBJECT"] = f"simulated {label}"
+            hdu = fits.PrimaryHDU(simulate(label, random), header)
             hdu.writeto(content := io.BytesIO())
             paths.append(folder / label / f"simulated-{label}-{number}.fits")
             write_file(paths[-1], content.getvalue())
     return paths
 
 
-def _galaxy(label: str, random: np.random.Generator) -> np.ndarray:
+def draw_galaxy(label: str, random: np.random.Generator) -> np.ndarray:
     """Two chains of Gaussian blobs from a core. Places are complex numbers, in pixels."""
     ys, xs = np.mgrid[:SIDE, :SIDE] - (SIDE - 1) / 2
+    if label == COMPACT:
+        return np.exp(-(xs**2 + ys**2) / (2 * _BEAM_SIGMA**2))
     length, heading = random.uniform(16, 28), np.exp(2j * np.pi * random.random())
     along = np.linspace(0, 1, 16)
     if label == FRI:  # brightest at the core, fading outwards

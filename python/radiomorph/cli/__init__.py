@@ -7,18 +7,18 @@ import sys
 from collections.abc import Sequence
 
 from radiomorph import __version__
-from radiomorph.cli import predicting, training
+from radiomorph.cli import adapting, classifying, predicting, surveying, training
 from radiomorph.errors import RadiomorphError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="radiomorph", description="Classify radio galaxies as FRI, FRII or bent-tailed."
+        prog="radiomorph", description="Classify radio galaxies as FRI, FRII, bent or compact."
     )
     parser.add_argument("--version", action="version", version=f"radiomorph {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    predicting.add_commands(commands)
-    training.add_commands(commands)
+    for module in (classifying, predicting, surveying, training, adapting):
+        module.add_commands(commands)
     options = parser.parse_args(arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit is a Ctrl-C
     try:

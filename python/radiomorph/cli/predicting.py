@@ -9,31 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from radiomorph.atomic import write_file
+from radiomorph.cli.options import add_model_option
 from radiomorph.engines import ENGINES
 from radiomorph.errors import RadiomorphError
 from radiomorph.fusion import Result, fuse_lazily
 from radiomorph.labels import PAIRS
-from radiomorph.nets.model import export_published, load_model
+from radiomorph.nets.model import FUSED, export_published, load_model
 from radiomorph.read.images import image_stem, is_image_name
-from radiomorph.spreadsheet import as_csv
+from radiomorph.write.spreadsheet import as_csv
 
 _OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
 _COLUMNS = ["file", "label", "confidence", "status", *map("_".join, _OUTPUTS), "error"]
 
 
-def add_models_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--models",
-        type=Path,
-        metavar="DIR",
-        help="a model in our layout or the published tool's (default: the shipped one)",
-    )
-
-
 def add_commands(commands: Any) -> None:
     fuse = commands.add_parser("fuse", help="classify cutouts with the three fused nets")
     fuse.add_argument("images", nargs="+", metavar="IMAGE", help="FITS, PNG, JPEG, or a folder")
-    add_models_option(fuse)
+    add_model_option(fuse, FUSED)
     fuse.add_argument("--engine", choices=ENGINES, default=ENGINES[0], help="caffe is pycaffe")
     fuse.add_argument("--csv", metavar="FILE", help="also write a table; - prints only the table")
     fuse.set_defaults(run=_fuse)
@@ -44,7 +36,7 @@ def add_commands(commands: Any) -> None:
     export = commands.add_parser("export", help="write a model as full caffemodels")
     export.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     export.add_argument("--layout", choices=["published"], default="published")
-    add_models_option(export)
+    add_model_option(export, FUSED)
     export.set_defaults(run=_export)
 
 
@@ -54,7 +46,7 @@ def _fuse(options: argparse.Namespace) -> int:
     if table not in (None, "-"):
         _check_table_path(Path(table))
     rows, failed = [], False
-    for result in fuse_lazily(options.images, options.models, options.engine):
+    for result in fuse_lazily(options.images, options.model, options.engine):
         if result.error:
             failed = True
             print(f"radiomorph: {result.error}", file=sys.stderr)
@@ -105,15 +97,22 @@ def _cells(result: Result) -> Iterator[object]:
 
 
 def _demo(_: argparse.Namespace) -> None:
+    from radiomorph.classification import classify
+    from radiomorph.cli.classifying import print_table
     from radiomorph.simulate import write_simulated
 
     print("These FITS cutouts are simulated, not observed. Each name gives the class drawn.")
     with tempfile.TemporaryDirectory() as folder:
-        for result in fuse_lazily(write_simulated(Path(folder), 2), None, ENGINES[0]):
+        paths = write_simulated(Path(folder), 2)
+        print("\nThe paper's vote (radiomorph fuse, or python python/fuse_predict.py):")
+        for result in fuse_lazily(paths, FUSED, ENGINES[0]):
             print(_sentence(result))
-    print("For your own cutouts, run: python python/fuse_predict.py IMAGE... (or radiomorph fuse)")
+        print("\nThe four-class model (radiomorph classify):")
+        table = classify(paths)
+    table["source"] = [path.name for path in paths]
+    print_table(table[table.colnames[:-3]])
 
 
 def _export(options: argparse.Namespace) -> None:
-    export_published(load_model(options.models), options.folder)
+    export_published(load_model(options.model), options.folder)
     print(f"Wrote Prototxt/, Models/ and Labels/ in {options.folder}")

@@ -4,16 +4,19 @@ import argparse
 import shlex
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from radiomorph.atomic import new_folder, require_unused
-from radiomorph.cli.predicting import add_models_option
-from radiomorph.errors import RadiomorphError, needing_extra
-from radiomorph.nets.model import load_model
+from radiomorph.cli.options import PLOTS, add_model_option
+from radiomorph.errors import RadiomorphError
+from radiomorph.labels import CLASSES, FOUR_CLASSES
+from radiomorph.nets.model import load_model, require_vote
 from radiomorph.prepare import PUBLISHED
-from radiomorph.read.tables import read_positions
+from radiomorph.progress import say_on_stderr
+from radiomorph.read.tables import read_position_lists
 
 if TYPE_CHECKING:
     from radiomorph.training.recipes import Recipe
@@ -35,7 +38,7 @@ def add_commands(commands: Any) -> None:
     machine.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto")
     machine.add_argument("--lmdb", action="store_true", help="make the torch engine read LMDBs")
     machine.add_argument("--torchrun", default="", metavar="FLAGS", help="for several machines")
-    recipe.add_argument("--preset", default="paper", help="paper (default), quick, best or check")
+    recipe.add_argument("--preset", help="paper, quick, best, check or resnet")
     recipe.add_argument("--epochs", type=float, help="for each pair, in place of the preset's")
     recipe.add_argument("--images-per-class", type=int, help="in place of the preset's")
     recipe.add_argument("--seed", type=int, help="of the split, the views and the weights")
@@ -52,16 +55,25 @@ def add_commands(commands: Any) -> None:
         parser.set_defaults(run=run)
         return parser
 
-    train = add("train-all", _train_all, "train the three nets", data, recipe, machine)
-    train.add_argument("--validation", type=float, default=0.2, help="share of sources to score on")
-    train.add_argument("--output", type=Path, metavar="DIR", help="copy the model to a new folder")
+    for name, about, default, share in (
+        ("train-all", "train the paper's three nets", "paper", 0.2),
+        ("train", "train the four-class model of classify", "resnet", 0),
+    ):
+        train = add(name, _train, about, data, recipe, machine)
+        train.add_argument("--validation", type=float, default=share, help="share to score on")
+        train.add_argument("--output", type=Path, metavar="DIR", help="a new folder for the model")
+        train.set_defaults(default_preset=default)
 
     cross = add("cross-validate", _cross_validate, "score a preset by folds", data, recipe, machine)
+    cross.set_defaults(default_preset="paper")
     cross.add_argument("--folds", type=int, default=5)
     cross.add_argument("--raw", type=Path, help="also score raw FITS of the same sources")
 
     evaluate = add("evaluate", _evaluate, "score a model on labelled sources", data)
-    add_models_option(evaluate)
+    add_model_option(evaluate)
+    evaluate.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw it, as .png, .pdf or .svg"
+    )
     evaluate.add_argument("--only", type=Path, metavar="LIST", help="score these positions only")
     evaluate.add_argument(
         "--as-published", action="store_true", help="prepare images as the published tool does"
@@ -76,50 +88,43 @@ def add_commands(commands: Any) -> None:
     add("install-caffe", _install_caffe, "install a private Caffe, unless you have one")
 
 
-def _sources(options: argparse.Namespace) -> "list[Source]":
-    from radiomorph.training.run import say_on_stderr
+def _sources(options: argparse.Namespace, labels: Sequence[str] | None = CLASSES) -> "list[Source]":
     from radiomorph.training.sample import download_dataset, list_sources
 
-    return list_sources(options.data or download_dataset(options.work, say_on_stderr))
+    return list_sources(options.data or download_dataset(options.work, say_on_stderr), labels)
 
 
 def _recipe(options: argparse.Namespace) -> "Recipe":
     from radiomorph.training.recipes import preset
 
     given = {name: getattr(options, name) for name in ("epochs", "images_per_class", "seed")}
-    return replace(preset(options.preset), **{k: v for k, v in given.items() if v is not None})
+    chosen = preset(options.preset or options.default_preset)
+    return replace(chosen, **{k: v for k, v in given.items() if v is not None})
 
 
-def _workshop(options: argparse.Namespace) -> "Workshop":
+def _workshop(options: argparse.Namespace, default_engine: str) -> "Workshop":
     from radiomorph.training.run import Workshop
 
     torchrun = tuple(shlex.split(options.torchrun))
-    engine = options.engine or "caffe"
+    engine = options.engine or default_engine
     return Workshop(options.work, engine, options.gpus, options.precision, options.lmdb, torchrun)
 
 
-def _holdout(options: argparse.Namespace) -> list[tuple[float, float]]:
-    positions = []
-    for path in options.holdout:
-        in_folder = sorted(path.glob("[!.]*")) if path.is_dir() else []
-        for table in in_folder or [path]:
-            positions += read_positions(table)
-    return positions
-
-
-def _train_all(options: argparse.Namespace) -> None:
+def _train(options: argparse.Namespace) -> None:
     from radiomorph.training.pipeline import train
 
     if options.output:
         require_unused(options.output)
-    recipe, holdout = _recipe(options), _holdout(options)
-    run = train(recipe, _sources(options), holdout, options.validation, _workshop(options))
+    recipe, holdout = _recipe(options), read_position_lists(options.holdout)
+    workshop = _workshop(options, "torch" if recipe.folds else "caffe")
+    run = train(recipe, _sources(options, recipe.labels), holdout, options.validation, workshop)
     if options.output:
         with new_folder(options.output) as draft:
             shutil.copytree(run.model, draft, dirs_exist_ok=True)
     print(run.report)
     model = shlex.quote(str(options.output or run.model))
-    print(f"To use it: radiomorph fuse --models {model} IMAGE...")
+    command = "classify --model" if recipe.folds else "fuse --models"
+    print(f"To use it: radiomorph {command} {model} IMAGE...")
 
 
 def _cross_validate(options: argparse.Namespace) -> None:
@@ -127,31 +132,47 @@ def _cross_validate(options: argparse.Namespace) -> None:
     from radiomorph.training.raw_check import compare_with_raw
     from radiomorph.training.sample import list_sources
 
-    recipe, holdout = _recipe(options), _holdout(options)
+    recipe, holdout = _recipe(options), read_position_lists(options.holdout)
     raw = list_sources(options.raw) if options.raw else []
-    runs = cross_validate(recipe, _sources(options), holdout, options.folds, _workshop(options))
+    workshop = _workshop(options, "torch" if recipe.folds else "caffe")
+    runs = cross_validate(
+        recipe, _sources(options, recipe.labels), holdout, options.folds, workshop
+    )
     print(f"{schedule_of(recipe)}, in {len(runs)} folds: {pooled(runs)}")
+    if not recipe.folds:
+        print(f"\n{pooled(runs).vote_rates()}")
     if raw:
         print(f"\n{compare_with_raw(runs, raw)}")
 
 
-def _evaluate(options: argparse.Namespace) -> None:
-    from radiomorph.training.evaluate import evaluate, listed_sources
+def _evaluate(options: argparse.Namespace) -> int:
+    from radiomorph.training.evaluate import evaluate, listed_sources, usable_sources
+    from radiomorph.write.guard import check_output
 
-    model, sources = load_model(options.models), _sources(options)
+    if options.plot:
+        check_output(options.plot, PLOTS)
+    model = load_model(options.model)
     if options.as_published:
+        require_vote(model)
         model = replace(model, preparation=PUBLISHED)
+    sources = _sources(options, sorted({*model.labels, *FOUR_CLASSES}))
     if options.only:
         sources = list(listed_sources(sources, options.only).values())
-    print(evaluate(model, sources))
+    usable = usable_sources(model, sources, say_on_stderr)
+    evaluation = evaluate(model, usable)
+    print(evaluation)
+    if options.plot:
+        from radiomorph.write.plots import plot_evaluation
+
+        plot_evaluation(evaluation, options.plot)
+    return int(len(usable) < sum(source.label in model.labels for source in sources))
 
 
 def _reproduce(options: argparse.Namespace) -> None:
+    from radiomorph.reproduction.report import reproduce
     from radiomorph.training.sample import list_sources
 
-    with needing_extra("plot"):
-        from radiomorph.reproduction.report import reproduce
-    workshop = replace(_workshop(options), engine=options.engine or "torch")
+    workshop = _workshop(options, "torch")
     raw = list_sources(options.raw) if options.raw else []
     print(f"Wrote {reproduce(_sources(options), raw, options.schedule, workshop)}")
 

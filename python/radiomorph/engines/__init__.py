@@ -15,11 +15,11 @@ ENGINES = ("openvino", "caffe")
 
 
 @contextmanager
-def open_engine(name: str, nets: Sequence[Net]) -> Iterator[Forward]:
+def open_engine(name: str, nets: Sequence[Net], threads: int = 0) -> Iterator[Forward]:
     if name == "openvino":
         from radiomorph.engines.openvino import compile_nets
 
-        yield compile_nets(nets)
+        yield compile_nets(nets, threads)
     elif name == "caffe":
         from radiomorph.engines.pycaffe import start_worker
 

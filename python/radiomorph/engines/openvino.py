@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from radiomorph.engines import Forward
 from radiomorph.errors import RadiomorphError
-from radiomorph.nets.graph import Step, steps
+from radiomorph.nets.graph import Step, declared_input, steps
 from radiomorph.nets.model import Net
 
 # OpenVINO's model converter reports usage over the network when it is imported. OpenVINO
@@ -22,18 +23,22 @@ if sys.modules[_CONVERTER] is None:
     del sys.modules[_CONVERTER]
 
 
-def compile_nets(nets: Sequence[Net]) -> Forward:
-    """One graph for all the nets, which share their input."""
-    shape = steps(nets[0].definition)[0].input_shape
-    images = ops.parameter([-1, *shape], np.float32)
+def compile_nets(nets: Sequence[Net], threads: int = 0) -> Forward:
+    """One graph for all the nets, which share their input. With no ``threads``, all cores."""
+    images = ops.parameter([-1, *declared_input(nets[0].definition)[1]], np.float32)
     outputs = []
     for net in nets:
-        node = images
+        nodes = {declared_input(net.definition)[0]: images}
         for step in steps(net.definition):
-            node = _layer(step, node, net.weights.get(step.layer.name, []))
+            bottoms = [nodes[name] for name in step.layer.bottom]
+            node = _layer(step, bottoms, net.weights.get(step.layer.name, []))
+            nodes[step.layer.top[0]] = node
         outputs.append(node)
-    # Left alone, OpenVINO drops to bfloat16 where the processor has it.
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",  # left alone, it is bfloat16 where the processor has it
+        "ENABLE_CPU_PINNING": False,
+        "INFERENCE_NUM_THREADS": threads,
+    }
     compiled = ov.Core().compile_model(ov.Model(outputs, [images]), "CPU", settings)
     request = compiled.create_infer_request()
 
@@ -43,8 +48,8 @@ def compile_nets(nets: Sequence[Net]) -> Forward:
     return forward
 
 
-def _layer(step: Step, node: Any, blobs: list[np.ndarray]) -> Any:
-    layer = step.layer
+def _layer(step: Step, bottoms: list[Any], blobs: list[np.ndarray]) -> Any:
+    layer, node = step.layer, bottoms[0]
     match layer.type:
         case "Convolution":
             conv = layer.convolution_param
@@ -59,6 +64,16 @@ def _layer(step: Step, node: Any, blobs: list[np.ndarray]) -> Any:
             flat = ops.reshape(node, np.array([0, blobs[0].shape[1]]), special_zero=True)
             node = ops.matmul(flat, blobs[0], transpose_a=False, transpose_b=True)
             return ops.add(node, blobs[1][None]) if layer.inner_product_param.bias_term else node
+        case "Eltwise":
+            return reduce(ops.add, bottoms)
+        case "Concat":
+            return ops.concat(bottoms, 1)
+        case "Power" | "Log":
+            line = layer.log_param if layer.type == "Log" else layer.power_param
+            node = ops.add(ops.multiply(node, np.float32(line.scale)), np.float32(line.shift))
+            return ops.log(node) if layer.type == "Log" else node
+        case "Pooling" if layer.pooling_param.global_pooling:
+            return ops.reduce_mean(node, np.array([2, 3]), keep_dims=True)
         case "Pooling":
             pool = layer.pooling_param
             stride, kernel = [pool.stride] * 2, [pool.kernel_size] * 2

@@ -9,7 +9,9 @@ from radiomorph.nets.schema import Message, parse_text
 
 Shape = tuple[int, ...]
 
-_SAME_SHAPE = ("ReLU", "LRN", "Dropout", "Softmax")
+_SAME_SHAPE = ("ReLU", "LRN", "Dropout", "Softmax", "Power", "Log", "Eltwise")
+_JOINS = ("Eltwise", "Concat")  # a sum, and channels side by side
+_AVERAGE = 1  # Caffe's PoolMethod
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Step:
 
 
 def read_net(path: Path) -> Message:
-    """Parse a deploy prototxt, and check that it is a chain of layers that the engines know."""
+    """Parse a deploy prototxt, and check that the engines know its layers."""
     with blaming(path):
         net = parse_text("Net", path.read_bytes())
         if [step.layer.type for step in steps(net)][-1:] != ["Softmax"]:
@@ -51,30 +53,42 @@ def learned_settings(layer: Message) -> Message:
 
 
 def steps(net: Message) -> list[Step]:
-    blob, shape = declared_input(net)
-    chain = []
+    """The layers in the order of the file, which is the order that Caffe runs them in."""
+    shapes = dict([declared_input(net)])
+    found = []
     for layer in net.layer:
         if layer.type == "Input":
             continue
         with blaming(f"layer {layer.name}"):
-            if list(layer.bottom) != [blob] or len(layer.top) != 1:
-                raise RadiomorphError(
-                    "does not follow the one before it. Give a net without forks."
-                )
-            chain.append(_step(layer, shape))
-        blob, shape = layer.top[0], chain[-1].output_shape
-    return chain
+            if len(layer.top) != 1 or not layer.bottom or set(layer.bottom) - set(shapes):
+                raise RadiomorphError("needs one top, and bottoms made before it. Correct it.")
+            found.append(_step(layer, _joined(layer, [shapes[name] for name in layer.bottom])))
+        shapes[layer.top[0]] = found[-1].output_shape
+    return found
+
+
+def _joined(layer: Message, shapes: list[Shape]) -> Shape:
+    differing = {shape[layer.type == "Concat" :] for shape in shapes}
+    if len(differing) > 1 or (len(shapes) > 1) != (layer.type in _JOINS):
+        raise RadiomorphError("has bottoms that do not suit it. Correct them.")
+    if layer.type == "Concat":
+        return (sum(shape[0] for shape in shapes), *shapes[0][1:])
+    return shapes[0]
 
 
 def _step(layer: Message, shape: Shape) -> Step:
-    if layer.type in _SAME_SHAPE:
+    if layer.type in (*_SAME_SHAPE, "Concat"):
         return Step(layer, shape, shape, ())
     if layer.type == "BatchNorm":
         return Step(layer, shape, shape, (shape[:1], shape[:1], (1,)))
     if layer.type == "Scale":
         return Step(layer, shape, shape, (shape[:1],) * (1 + layer.scale_param.bias_term))
     if layer.type == "Pooling":
-        return Step(layer, shape, (shape[0], *_sides(shape, layer.pooling_param, 0, True)), ())
+        pool = layer.pooling_param
+        if pool.global_pooling != (pool.pool == _AVERAGE):
+            raise RadiomorphError("is neither a local maximum nor a global average. Make it one.")
+        sides = [1, 1] if pool.global_pooling else _sides(shape, pool, 0, True)
+        return Step(layer, shape, (shape[0], *sides), ())
     settings = learned_settings(layer)
     outputs = settings.num_output
     bias = ((outputs,),) if settings.bias_term else ()

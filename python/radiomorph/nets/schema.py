@@ -14,7 +14,7 @@ from radiomorph.errors import RadiomorphError
 _ENUMS = {
     "Phase": "TRAIN TEST",
     "Backend": "LEVELDB LMDB",
-    "PoolMethod": "MAX",
+    "PoolMethod": "MAX AVE",
     "NormRegion": "ACROSS_CHANNELS",
     "Implementation": "DEFAULT CAFFE CUDNN",
     "SolverMode": "CPU GPU",
@@ -28,7 +28,7 @@ _MESSAGES = {
     "repeated Rule include; repeated Multipliers param; Input input_param; Data data_param;"
     "Convolution convolution_param; InnerProduct inner_product_param; Pooling pooling_param;"
     "LRN lrn_param; Dropout dropout_param; Infogain infogain_loss_param;"
-    "BatchNorm batch_norm_param; Scale scale_param",
+    "BatchNorm batch_norm_param; Scale scale_param; Power power_param; Log log_param",
     "Rule": "Phase phase",
     "Multipliers": "double lr_mult=1; double decay_mult=1",
     "Filler": "string type=constant; double value; double std=1",
@@ -38,7 +38,10 @@ _MESSAGES = {
     "uint32 pad; uint32 group=1; Filler weight_filler; Filler bias_filler; Implementation engine",
     "InnerProduct": "uint32 num_output; bool bias_term=true; Filler weight_filler;"
     "Filler bias_filler",
-    "Pooling": "PoolMethod pool; uint32 kernel_size; uint32 stride=1; Implementation engine",
+    "Pooling": "PoolMethod pool; uint32 kernel_size; uint32 stride=1; bool global_pooling;"
+    "Implementation engine",
+    "Power": "double scale=1; double shift",
+    "Log": "double scale=1; double shift",
     "LRN": "uint32 local_size=5; double alpha=1; double beta=0.75; double k=1;"
     "NormRegion norm_region; Implementation engine",
     "Dropout": "double dropout_ratio=0.5",

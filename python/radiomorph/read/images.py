@@ -5,6 +5,7 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -29,6 +30,7 @@ class Image:
     pixels: np.ndarray
     header: Any = None  # the FITS header; None for a picture
     pixel_arcsec: tuple[float, ...] = ()  # along each axis; empty if the file does not say
+    axes: tuple[int, ...] = (1, 2)  # the header's numbers for the columns and the rows
 
     @property
     def is_raw(self) -> bool:
@@ -55,6 +57,18 @@ def images_under(folder: Path) -> Iterator[Path]:
             yield path
 
 
+def expand(path: Path) -> list[Path]:
+    """A folder's images, or the path itself. A folder with none stays, to be reported in turn."""
+    return (list(images_under(path)) if path.is_dir() else []) or [path]
+
+
+def read_file(path: Path) -> Image:
+    if path.is_dir():
+        raise RadiomorphError("holds no FITS, PNG or JPEG files. Give another folder.")
+    with path.open("rb") as stream:
+        return read_image(stream, path.name)
+
+
 def read_image(stream: IO[bytes], name: str) -> Image:
     """Read an open file as the format that the extension of its name gives."""
     if FITS_SUFFIX.search(name):
@@ -64,7 +78,7 @@ def read_image(stream: IO[bytes], name: str) -> Image:
     raise RadiomorphError("not named as an image. Give a .fits, .png or .jpg file.")
 
 
-def _check_size(height: int, width: int) -> None:
+def check_size(height: int, width: int) -> None:
     if max(height, width) > MAX_SIDE or min(height, width) < MIN_SIDE:
         raise RadiomorphError(
             f"is {width}×{height} pixels, but a cutout has {MIN_SIDE} to {MAX_SIDE} a side. "
@@ -80,7 +94,7 @@ def _read_picture(stream: IO[bytes]) -> Image:
             warnings.catch_warnings(action="ignore", category=Pillow.DecompressionBombWarning),
             Pillow.open(stream, formats=("PNG", "JPEG")) as picture,
         ):
-            _check_size(picture.height, picture.width)
+            check_size(picture.height, picture.width)
             if picture.mode.startswith("I"):  # 16 bits, which convert() would clip, not scale
                 return Image(np.rint(np.asarray(picture) / 257).astype(np.uint8))
             picture.info.pop("transparency", None)
@@ -95,21 +109,22 @@ def _read_picture(stream: IO[bytes]) -> Image:
 
 def _read_fits(stream: IO[bytes]) -> Image:
     from astropy.io import fits
+
+    with reading_fits(), fits.open(stream, memmap=False) as hdus:
+        return image_of(first_image(hdus))
+
+
+@contextmanager
+def reading_fits() -> Iterator[None]:
+    """Quieten astropy, and turn the many errors that a damaged file can raise into one."""
+    from astropy.io import fits
     from astropy.io.fits.hdu.compressed._compression import CfitsioException
     from astropy.utils.exceptions import AstropyWarning
 
     damage = (OSError, EOFError, ValueError, TypeError, LookupError, AttributeError, zlib.error)
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=AstropyWarning),
-            fits.open(stream, memmap=False) as hdus,
-        ):
-            hdu = next((h for h in hdus if h.is_image and len(getattr(h, "shape", ())) > 1), None)
-            if hdu is None:
-                raise RadiomorphError("holds no image, or is cut short. Give a FITS cutout.")
-            axes = _sky_axes(hdu.header, hdu.shape)
-            pixels = np.squeeze(hdu.data).astype(np.float32)
-            return Image(pixels, hdu.header, _pixel_arcsec(hdu.header, axes))
+        with warnings.catch_warnings(action="ignore", category=AstropyWarning):
+            yield
     except (*damage, fits.VerifyError, CfitsioException) as error:
         cause = str(error).split(". ")[0]
         raise RadiomorphError(
@@ -117,20 +132,34 @@ def _read_fits(stream: IO[bytes]) -> Image:
         ) from error
 
 
-def _sky_axes(header: Mapping[str, Any], shape: tuple[int, ...]) -> list[int]:
-    """The FITS numbers of the image's two long axes, checked before any pixel is read."""
-    lengths = {axis: n for axis, n in enumerate(reversed(shape), start=1) if n != 1}
-    if len(lengths) > 2:
+def first_image(hdus: Any) -> Any:
+    hdu = next((h for h in hdus if h.is_image and len(getattr(h, "shape", ())) > 1), None)
+    if hdu is None:
+        raise RadiomorphError("holds no image, or is cut short. Give a FITS image.")
+    return hdu
+
+
+def image_of(hdu: Any) -> Image:
+    """A cutout's HDU as an image. Its size is checked before any pixel is read."""
+    axes = sky_axes(hdu.header, hdu.shape)
+    check_size(*(hdu.shape[-axis] for axis in reversed(axes)))
+    pixels = np.squeeze(hdu.data).astype(np.float32)
+    return Image(pixels, hdu.header, _pixel_arcsec(hdu.header, axes), axes)
+
+
+def sky_axes(header: Mapping[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The FITS numbers of the image's two long axes."""
+    long = tuple(axis for axis, length in enumerate(reversed(shape), start=1) if length != 1)
+    if len(long) > 2:
         size = "×".join(map(str, reversed(shape)))
         raise RadiomorphError(f"is a cube ({size}). Save one plane, or its mean, as an image.")
-    kinds = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in lengths]
-    if len(lengths) < 2 or any(kind.startswith(_NOT_SKY_AXES) for kind in kinds):
+    kinds = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in long]
+    if len(long) < 2 or any(kind.startswith(_NOT_SKY_AXES) for kind in kinds):
         raise RadiomorphError("does not have two sky axes. Give an image of the sky.")
-    _check_size(*reversed(lengths.values()))
-    return list(lengths)
+    return long
 
 
-def _pixel_arcsec(header: Mapping[str, Any], axes: list[int]) -> tuple[float, ...]:
+def _pixel_arcsec(header: Mapping[str, Any], axes: tuple[int, ...]) -> tuple[float, ...]:
     """Column lengths of the CD matrix, or of CDELT × PC (Greisen & Calabretta 2002).
 
     astropy.wcs would give the same, but importing it doubles the time to classify one image.

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +12,42 @@ from radiomorph.labels import class_named
 
 # Column names are compared in lower case, with all but letters and digits removed.
 _COLUMN_NAMES = {
-    "ra": ("ra", "raj2000", "radeg", "rightascension"),
-    "dec": ("dec", "dej2000", "decj2000", "decdeg", "dedeg", "de", "declination"),
+    "ra": (
+        "ra",
+        "raj2000",
+        "radeg",
+        "rahms",
+        "raicrs",
+        "rightascension",
+        "radegcont",
+        "colradegcont",
+    ),
+    "dec": (
+        *("dec", "dej2000", "decj2000", "decdeg", "dedeg", "de", "decdms", "deicrs", "declination"),
+        *("decdegcont", "coldecdegcont"),
+    ),
     "file": ("file", "filename", "path", "image"),
     "label": ("label", "class", "true"),
 }
+MOST_PREAMBLE = 2000  # ours: lines above a header; VizieR writes one for each column
 _SEPARATORS = ",;\t| "
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d+)([\s:hd°]+)(\d+)[\s:m'′]+(\d+\.?\d*)[s\"″]?")
 
+_UNIT = re.compile(r"\[.*\]|h:m:s|d:m:s|deg")
+# A line with no header above it: perhaps a name, then both coordinates in one style.
+_NUMBER = r"\d+(?:\.\d*)?"
+_PARTS = rf"\d+[\s:hd°]+\d+[\s:m'′]+{_NUMBER}[s\"″]?"
+_GAP = r"\s*[\s,;|]\s*"
+_BARE_LINES = [
+    re.compile(rf"(?:(.*[^\W\d].*?){_GAP})??({ra}){_GAP}([+−-]?{dec})")
+    for ra, dec in ((_PARTS, _PARTS), (_NUMBER, _NUMBER))
+]
+
 Position = tuple[float, float]  # right ascension and declination in degrees
+
+
+class MissingColumnsError(RadiomorphError):
+    """The table lacks a column that was asked for, though it may serve with others."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +57,7 @@ class Row:
 
     def position(self) -> Position:
         with blaming(f"line {self.line}"):
-            return _degrees(self.cells["ra"], "ra"), _degrees(self.cells["dec"], "dec")
+            return degrees(self.cells["ra"], "ra"), degrees(self.cells["dec"], "dec")
 
     def label(self) -> str:
         label = class_named(self.cells["label"])
@@ -42,33 +69,21 @@ class Row:
         return label
 
 
+@dataclass(frozen=True)
+class Text:
+    """A table as it was typed: its headings, and the number and cells of each line of data."""
+
+    headings: list[str]
+    lines: list[int]
+    cells: list[list[str]]
+
+
 def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column."""
-    try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError as error:
-        raise RadiomorphError("is not UTF-8 text. Save it as CSV in UTF-8.") from error
-    try:
-        start, separator, columns = _find_header(lines, required)
-        reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-        rows = []
-        for raw_cells in reader:
-            cells = [cell.strip() for cell in raw_cells]
-            if not _is_data(cells, columns):
-                continue
-            line = start + 1 + reader.line_num
-            if any(cells[len(columns) :]):
-                raise RadiomorphError(
-                    f"line {line} has more cells than the header. Quote cells that hold "
-                    f"{separator!r}."
-                )
-            cells += [""] * (len(columns) - len(cells))
-            rows.append(Row(line, dict(zip(columns, cells, strict=False))))
-    except csv.Error as error:
-        raise RadiomorphError(f"is not a table ({error}). Save it as CSV.") from error
-    if not rows:
-        raise RadiomorphError("has no rows below its header. Add some.")
-    return rows
+    text = read_text(path, required)
+    columns = column_keys(text.headings)
+    pairs = zip(text.lines, text.cells, strict=True)
+    return [Row(line, dict(zip(columns, cells, strict=True))) for line, cells in pairs]
 
 
 def read_positions(path: Path) -> list[Position]:
@@ -76,33 +91,135 @@ def read_positions(path: Path) -> list[Position]:
         return [row.position() for row in read_rows(path, ("ra", "dec"))]
 
 
-def _column(heading: str) -> str:
-    plain = re.sub(r"[^a-z0-9]", "", heading.lower())
-    return next((key for key, names in _COLUMN_NAMES.items() if plain in names), plain)
+def read_position_lists(paths: Iterable[Path]) -> list[Position]:
+    """All the positions in some lists, or folders of lists."""
+    positions = []
+    for path in paths:
+        in_folder = sorted(path.glob("[!.]*")) if path.is_dir() else []
+        for table in in_folder or [path]:
+            positions += read_positions(table)
+    return positions
 
 
-def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            [headings] = csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True)
-            columns = [_column(heading) for heading in headings]
-            is_prose = separator == " " and line.startswith("#") and columns != list(required)
-            if set(required) <= set(columns) and not is_prose:
-                if twice := [name for name in required if columns.count(name) > 1]:
-                    raise RadiomorphError(f"has two columns for {twice[0]}. Remove one.")
-                return number, separator, columns
-    raise RadiomorphError(f"has no header with the columns {' and '.join(required)}. Add one.")
+def read_lines(path: Path) -> list[str]:
+    try:
+        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+    except UnicodeDecodeError as error:
+        raise RadiomorphError("is not UTF-8 text. Save it as CSV in UTF-8.") from error
 
 
-def _is_data(cells: list[str], columns: list[str]) -> bool:
-    """False for empty rows, comments, repeated headers, and VizieR's lines of units and dashes."""
-    filled = [cell for cell in cells if cell.strip("-")]
-    if not filled or cells[0].startswith("#") or [_column(cell) for cell in cells] == columns:
+def read_text(path: Path, required: Sequence[str]) -> Text:
+    lines = read_lines(path)
+    try:
+        header = _find_header(lines, required)
+        text = _below(lines, *header) if header else None
+    except csv.Error as error:
+        raise RadiomorphError(f"is not a table ({error}). Save it as CSV.") from error
+    if text is None and tuple(required) == ("ra", "dec"):
+        text = _bare_positions(lines)
+    if text is None:
+        raise MissingColumnsError(
+            f"has no header with the columns {' and '.join(required)}. Add one."
+        )
+    require_once(column_keys(text.headings), required)
+    if not text.cells:
+        raise RadiomorphError("has no rows below its header. Add some.")
+    return text
+
+
+def column_keys(headings: Sequence[str]) -> list[str]:
+    """Our name for each column. VizieR's computed ``_RAJ2000`` gives way to a catalogue's own."""
+    plain = [re.sub(r"[^a-z0-9]", "", heading.lower()) for heading in headings]
+    keys = [next((k for k, names in _COLUMN_NAMES.items() if p in names), p) for p in plain]
+    pairs = zip(headings, keys, strict=True)
+    return [f"_{key}" if name[:1] == "_" and keys.count(key) > 1 else key for name, key in pairs]
+
+
+def require_once(keys: Sequence[str], required: Sequence[str]) -> None:
+    if twice := [name for name in required if keys.count(name) > 1]:
+        raise RadiomorphError(f"has two columns for {twice[0]}. Remove or rename one.")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    [cells] = csv.reader([_spaced(line, separator)], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in cells]
+
+
+def _spaced(line: str, separator: str) -> str:
+    return line.replace("\t", " ").strip() if separator == " " else line
+
+
+def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]] | None:
+    """A title or a comment can name the columns too, so the last such line above the data wins."""
+    found = None
+    for number, line in enumerate(lines[:MOST_PREAMBLE]):
+        splits = ((separator, _split(line.lstrip("# "), separator)) for separator in _SEPARATORS)
+        header = next((s for s in splits if set(required) <= set(column_keys(s[1]))), None)
+        is_comment = line.lstrip().startswith("#")
+        if header and not (is_comment and found and not lines[found[0]].lstrip().startswith("#")):
+            found = number, *header
+        elif found and not is_comment and any(map(str.isalnum, line)):
+            # Data, unless what was found is a sentence above a list with no header.
+            _, separator, headings = found
+            if separator != " " or len(_split(line, " ")) >= min(
+                len(headings) - 1, len(required) + 1
+            ):
+                break
+            found = None
+    return found
+
+
+def _below(lines: list[str], start: int, separator: str, headings: list[str]) -> Text:
+    text, keys = Text(headings, [], []), column_keys(headings)
+    spaced = (_spaced(line, separator) for line in lines[start + 1 :])
+    reader = csv.reader(spaced, delimiter=separator, skipinitialspace=True)
+    for raw_cells in reader:
+        cells = list(map(str.strip, raw_cells))
+        if not _is_data(cells, headings):
+            continue
+        line = start + 1 + reader.line_num
+        if separator == " " and len(cells) == len(keys) + 4 and "ra" in keys and "dec" in keys:
+            for place in sorted(map(keys.index, ("ra", "dec"))):  # sexagesimal, with spaces
+                cells[place : place + 3] = [" ".join(cells[place : place + 3])]
+        if any(cells[len(keys) :]):
+            raise RadiomorphError(
+                f"line {line} has more cells than the header. Quote cells that hold {separator!r}."
+            )
+        text.lines.append(line)
+        text.cells.append(cells[: len(keys)] + [""] * (len(keys) - len(cells)))
+    return text
+
+
+def _bare_positions(lines: list[str]) -> Text | None:
+    """A list with no header, if every line of it is a position."""
+    numbers, cells = [], []
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if line.strip(",; \t") and not line.startswith("#"):
+            if not (
+                match := next(filter(None, (p.fullmatch(line[:500]) for p in _BARE_LINES)), None)
+            ):
+                return None
+            numbers.append(number)
+            cells.append([match[1] or "", match[2], match[3]])
+    first = 0 if any(name for name, _, _ in cells) else 1
+    return (
+        Text(["name", "ra", "dec"][first:], numbers, [row[first:] for row in cells])
+        if cells
+        else None
+    )
+
+
+def _is_data(cells: list[str], headings: list[str]) -> bool:
+    """False for empty rows, comments, repeated headers, and lines of units or of dashes."""
+    if not cells or cells[0].startswith("#") or cells == headings:
         return False
-    return not set(filled) <= {"h:m:s", "d:m:s", "deg"}
+    if any(cell[-1:].isdigit() for cell in cells):
+        return True
+    filled = [cell for cell in cells if cell.strip("-")]
+    return bool(filled) and not any(map(_UNIT.fullmatch, filled))
 
 
-def _degrees(text: str, axis: str) -> float:
+def degrees(text: str, axis: str) -> float:
     """Decimal degrees, or sexagesimal with right ascension in hours unless marked as degrees."""
     plain = text.replace("−", "-").replace(",", ".")
     if match := _SEXAGESIMAL.fullmatch(plain):

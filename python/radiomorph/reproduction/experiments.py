@@ -9,12 +9,12 @@ from radiomorph.engines import open_engine
 from radiomorph.nets.model import Net
 from radiomorph.nets.schema import copy_of
 from radiomorph.prepare import Preparation
-from radiomorph.read.tables import read_positions
+from radiomorph.read.tables import read_position_lists
 from radiomorph.resources import bundled
 from radiomorph.training.augment import Jitter, draw_views, plain_views, render
 from radiomorph.training.evaluate import listed_sources
-from radiomorph.training.pipeline import Run, image_passes, train_on
-from radiomorph.training.progress import opening_estimate
+from radiomorph.training.pipeline import Run, train_on
+from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PAPER, QUICK, Recipe
 from radiomorph.training.run import Workshop, snapshot_nets
 from radiomorph.training.sample import Sample, Source, load_sample
@@ -79,7 +79,7 @@ def run_experiments(
     sources: Sequence[Source], raw: Sequence[Source], schedule: Schedule, workshop: Workshop
 ) -> Experiments:
     recipe = schedule.comparisons
-    holdout = [p for path in VALIDATION_LIST.parent.glob("*.csv") for p in read_positions(path)]
+    holdout = read_position_lists([VALIDATION_LIST.parent])
 
     def sample_of(chosen: Sequence[Source], preparation: Preparation = PAPER.preparation) -> Sample:
         return load_sample(chosen, preparation, workshop.say)
@@ -106,7 +106,7 @@ def run_experiments(
 
     passes = sum(image_passes(each) for each, _, _ in plan.values())
     workshop.say(f"{len(plan)} runs, {passes:,} image passes in all. The first:")
-    workshop.say(opening_estimate(recipe, stages_of(recipe), workshop.program(recipe)))
+    workshop.say(opening_estimate(recipe, workshop.program(recipe)))
     runs = {}
     for number, (name, job) in enumerate(plan.items(), start=1):
         workshop.say(f"\nRun {number} of {len(plan)}: {name}")

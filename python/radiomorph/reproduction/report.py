@@ -7,11 +7,12 @@ from html import escape
 from pathlib import Path
 
 from radiomorph.atomic import write_file
-from radiomorph.nets.model import load_model
+from radiomorph.nets.model import FUSED, load_model
 from radiomorph.reproduction import figures, tables
 from radiomorph.reproduction.experiments import SCHEDULES, Experiments, run_experiments
 from radiomorph.training.evaluate import verdicts
-from radiomorph.training.pipeline import image_passes, schedule_of
+from radiomorph.training.pipeline import schedule_of
+from radiomorph.training.progress import image_passes
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.run import Workshop
 from radiomorph.training.sample import Source
@@ -65,7 +66,7 @@ def _sections(experiments: Experiments) -> Iterator[tuple[str, list[Part]]]:
         f"{schedule} Trained on {experiments.sizes['paper sample']} sources of the paper's sample "
         f"unless stated, and scored on {size} of its validation sources. {_PNG_NOTE}"
     )
-    shipped = verdicts(load_model(), experiments.validation.sources)
+    shipped = verdicts(load_model(FUSED), experiments.validation.sources)
     own_solver = [f"Paper's solver: {schedule_of(paper_solver)}."] if paper_solver else []
     yield (
         "Reading this report",

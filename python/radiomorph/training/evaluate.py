@@ -1,43 +1,138 @@
 """Scoring a model on labelled sources, through the same steps as prediction."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from radiomorph.cascade import open_predictor
 from radiomorph.engines import open_engine
 from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.fusion import BATCH, net_probabilities
+from radiomorph.fusion import net_probabilities
 from radiomorph.labels import CLASSES
 from radiomorph.nets.model import Model
 from radiomorph.prepare import prepare
+from radiomorph.progress import Say
 from radiomorph.read.tables import read_rows
+from radiomorph.training.calibration import Reliability
 from radiomorph.training.metrics import Scores, score
 from radiomorph.training.sample import Source, located
 from radiomorph.training.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
 from radiomorph.vote import Verdict, vote
 
+CHUNK = 256
+
+
+def views_of(model: Model, sources: Sequence[Source]) -> Iterator[list[np.ndarray | None]]:
+    """What the nets see of each source, or None where it holds no source, in batches."""
+    for start in range(0, len(sources), CHUNK):
+        prepared = []
+        for source in sources[start : start + CHUNK]:
+            with blaming(source.name):
+                prepared.append(prepare(source.image(), model.preparation))
+        yield prepared
+
+
+def probabilities_of(model: Model, sources: Sequence[Source]) -> np.ndarray:
+    """By source and label. They are NaN where the image holds no source."""
+    rows = []
+    with open_predictor(model) as predict:
+        for views in views_of(model, sources):
+            found = iter(predict(np.array([view for view in views if view is not None])))
+            rows += [[np.nan] * len(model.labels) if v is None else next(found) for v in views]
+    return np.reshape(rows, (len(sources), len(model.labels)))
+
 
 def verdicts(model: Model, sources: Sequence[Source]) -> list[Verdict | None]:
-    """The vote on each source, or None where its image holds no source."""
+    """The model's answer for each source, or None where its image holds no source."""
+    if model.combine != "vote":
+        return _likeliest(model, probabilities_of(model, sources))
     answers: list[Verdict | None] = []
     with open_engine("openvino", model.nets) as forward:
-        for start in range(0, len(sources), BATCH):
-            prepared = []
-            for source in sources[start : start + BATCH]:
-                with blaming(source.name):
-                    prepared.append(prepare(source.image(), model.preparation))
-            nets = net_probabilities(model, forward, [p for p in prepared if p is not None])
-            answers += [None if p is None else vote(next(nets).values()) for p in prepared]
+        for views in views_of(model, sources):
+            nets = net_probabilities(model, forward, [view for view in views if view is not None])
+            answers += [None if view is None else vote(next(nets).values()) for view in views]
     return answers
 
 
-def scores_of(sources: Sequence[Source], answers: Sequence[Verdict | None]) -> Scores:
-    labels = [answer.label if answer else None for answer in answers]
-    return score([source.label for source in sources], labels)
+def scores_of(
+    sources: Sequence[Source], answers: Sequence[Verdict | None], labels: tuple[str, ...] = CLASSES
+) -> Scores:
+    said = [answer.label if answer else None for answer in answers]
+    return score([source.label for source in sources], said, labels)
 
 
-def evaluate(model: Model, sources: Sequence[Source]) -> Scores:
-    return scores_of(sources, verdicts(model, sources))
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's answers for labelled sources."""
+
+    model: Model
+    sources: tuple[Source, ...]
+    probabilities: np.ndarray  # by source and label; NaN where the image holds no source
+    scores: Scores
+
+    @property
+    def reliability(self) -> Reliability:
+        """An image in which no source was found counts as an even guess."""
+        labels = self.model.labels
+        truths = np.array([labels.index(source.label) for source in self.sources])
+        return Reliability(np.nan_to_num(self.probabilities, nan=1 / len(labels)), truths)
+
+    def mistakes(self) -> list[tuple[Source, str, float]]:
+        """Each wrong likeliest class with its probability, the most confident first."""
+        said = [
+            (source, self.model.labels[row.argmax()], float(row.max()))
+            for source, row in zip(self.sources, self.probabilities, strict=True)
+            if not np.isnan(row).any()
+        ]
+        return sorted(
+            (each for each in said if each[0].label != each[1]), key=lambda each: -each[2]
+        )
+
+    def __str__(self) -> str:
+        parts = [str(self.scores), str(self.reliability)]
+        if self.model.combine == "vote":
+            parts.insert(1, self.scores.vote_rates())
+        worst = [f"{s.name}: {s.label} as {label} {p:.3f}" for s, label, p in self.mistakes()[:10]]
+        return "\n\n".join(
+            [*parts, "\n".join(["The most confident mistakes:", *(worst or ["none"])])]
+        )
+
+
+def evaluate(model: Model, sources: Sequence[Source]) -> Evaluation:
+    probabilities = probabilities_of(model, sources)
+    is_vote = model.combine == "vote"
+    answers = verdicts(model, sources) if is_vote else _likeliest(model, probabilities)
+    return Evaluation(
+        model, tuple(sources), probabilities, scores_of(sources, answers, model.labels)
+    )
+
+
+def usable_sources(model: Model, sources: Sequence[Source], say: Say) -> list[Source]:
+    """The sources that the model can be scored on. The others are named, or counted by class."""
+    usable = []
+    for label, count in Counter(s.label for s in sources if s.label not in model.labels).items():
+        say(f"Passed over {count} sources of a class that the model lacks: {label}.")
+    for source in sources:
+        try:
+            if source.label in model.labels:
+                with blaming(source.name):
+                    prepare(source.image(), model.preparation)
+                usable.append(source)
+        except RadiomorphError as error:
+            say(f"Left out {error}")
+    if not usable:
+        raise RadiomorphError("none of the labelled images can be used, for the reasons above.")
+    return usable
+
+
+def _likeliest(model: Model, probabilities: np.ndarray) -> list[Verdict | None]:
+    return [
+        None if np.isnan(row).any() else Verdict(model.labels[row.argmax()], 100 * row.max())
+        for row in probabilities
+    ]
 
 
 def listed_sources(sources: Sequence[Source], table: Path) -> dict[int, Source]:
@@ -49,10 +144,11 @@ def listed_sources(sources: Sequence[Source], table: Path) -> dict[int, Source]:
     pairs = close_pairs(positions, positions_of(list(map(located, sources))), SAME_SOURCE_ARCSEC)
     nearest = {i: j for i, j, _ in sorted(pairs, key=lambda pair: -pair[2])}
     first_row = {j: i for i, j in sorted(nearest.items(), reverse=True)}  # each source counts once
+    known = {*CLASSES, *(source.label for source in sources)}
     found = {
         rows[i].line: replace(sources[j], label=labels[i] or sources[j].label)
         for j, i in sorted(first_row.items(), key=lambda item: item[1])
-        if labels[i] in (None, *CLASSES)
+        if labels[i] is None or labels[i] in known
     }
     if not found:
         raise RadiomorphError(

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from radiomorph.atomic import new_folder
+from radiomorph.progress import Say
 from radiomorph.training.augment import VIEW, draw_views, plain_views
 from radiomorph.training.databases import png_path, write_lmdb, write_pngs
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.sample import Sample, Say
+from radiomorph.training.sample import Sample
 from radiomorph.training.stages import Stage
 
 AUGMENT_VERSION = 1  # raise it when a change to the code changes the rendered pixels
@@ -41,6 +42,7 @@ class ImageSet:
     @cached_property
     def folder(self) -> Path:
         digest = hashlib.sha256(f"{AUGMENT_VERSION} {VIEW} {self.sample.labels.tolist()}".encode())
+        digest.update(f"{self.sample.preparation.view} {self.sample.preparation.size}".encode())
         for array in (self.views, *self.sample.fields):
             digest.update(array.tobytes())
         return self.root / digest.hexdigest()[:12]
@@ -77,5 +79,6 @@ class ImageSet:
                     labels=labels,
                     views=self.views[numbers],
                     size=self.sample.preparation.size,
+                    is_fovea=self.sample.preparation.view == "fovea",
                 )
         return target / "views.npz"

@@ -1,4 +1,4 @@
-"""Precision, recall, F1 and the confusion matrix of the fused vote, with intervals."""
+"""Precision, recall, F1 and the confusion matrix of any set of answers, with intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ class Scores:
     confusion: np.ndarray
     doubtful: int  # answers with a "?", which count as their class
     strange: int
+    labels: tuple[str, ...] = CLASSES
 
     @property
     def size(self) -> int:
@@ -40,7 +41,7 @@ class Scores:
         # Resampling the sources of each class is a multinomial draw from its row.
         support = self.confusion.sum(axis=1)
         shares = self.confusion / np.maximum(support, 1)[:, None]
-        draws = np.random.default_rng(0).multinomial(support, shares, (RESAMPLES, len(CLASSES)))
+        draws = np.random.default_rng(0).multinomial(support, shares, (RESAMPLES, len(support)))
         figures, resampled = _figures(self.confusion), _figures(draws)
         result: dict[str, Any] = {"sources": self.size, "right": self.right}
         for name in _HEADLINES:
@@ -52,7 +53,7 @@ class Scores:
                 for name in ("precision", "recall", "f1")
             }
             | {"sources": int(support[row])}
-            for row, label in enumerate(CLASSES)
+            for row, label in enumerate(self.labels)
         }
         result["confusion"] = self.confusion.tolist()
         return result | {"doubtful": self.doubtful, "strange": self.strange}
@@ -68,10 +69,13 @@ class Scores:
         for name, title in _HEADLINES.items():
             lines.append(f"{title:24}{with_interval(summary[name])}")
         lines += ["", "Confusion matrix (rows: true class; columns: answer)"]
-        lines.append(" " * 10 + "".join(f"{answer:>10}" for answer in (*CLASSES, "none")))
-        for label, counts in zip(CLASSES, self.confusion, strict=True):
+        lines.append(" " * 10 + "".join(f"{answer:>10}" for answer in (*self.labels, "none")))
+        for label, counts in zip(self.labels, self.confusion, strict=True):
             lines.append(f"{label:10}" + "".join(f"{count:10}" for count in counts))
-        lines.append("")
+        return "\n".join(lines)
+
+    def vote_rates(self) -> str:
+        lines = []
         for title, count in (
             ('Doubtful ("?", counted as their class)', self.doubtful),
             ("Strange (counted as wrong)", self.strange),
@@ -85,14 +89,16 @@ def with_interval(figure: dict[str, Any]) -> str:
     return f"{figure['value']:.3f} ({low:.3f} to {high:.3f})"
 
 
-def score(truths: Sequence[str], answers: Sequence[str | None]) -> Scores:
-    """Compare true classes with the vote's labels. None stands for "no source"."""
-    confusion = np.zeros((len(CLASSES), len(CLASSES) + 1), dtype=int)
+def score(
+    truths: Sequence[str], answers: Sequence[str | None], labels: tuple[str, ...] = CLASSES
+) -> Scores:
+    """Compare true classes with a model's labels. None stands for "no source"."""
+    confusion = np.zeros((len(labels), len(labels) + 1), dtype=int)
     for truth, answer in zip(truths, answers, strict=True):
-        named = (answer or "").removesuffix("?")
-        confusion[CLASSES.index(truth), CLASSES.index(named) if named in CLASSES else -1] += 1
+        named = answer if answer in labels else (answer or "").removesuffix("?")
+        confusion[labels.index(truth), labels.index(named) if named in labels else -1] += 1
     doubtful = sum((answer or "").endswith("?") for answer in answers)
-    return Scores(confusion, doubtful, list(answers).count(STRANGE))
+    return Scores(confusion, doubtful, list(answers).count(STRANGE), labels)
 
 
 def _figures(confusion: np.ndarray) -> dict[str, np.ndarray]:

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from radiomorph.atomic import write_file
 from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import load_model
+from radiomorph.nets.model import Model, load_model
 from radiomorph.read.tables import Position
-from radiomorph.spreadsheet import as_csv
 from radiomorph.training.databases import RECORD_BYTES
+from radiomorph.training.ensemble import CROSS_VALIDATION, fit_ensemble
 from radiomorph.training.evaluate import scores_of, verdicts
 from radiomorph.training.metrics import Scores
-from radiomorph.training.progress import opening_estimate
+from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PRESETS, Recipe
 from radiomorph.training.run import Workshop, fit
 from radiomorph.training.sample import Sample, Source, load_sample
 from radiomorph.training.split import split, without_holdout
 from radiomorph.training.stages import stages_of
 from radiomorph.vote import Verdict
+from radiomorph.write.spreadsheet import as_csv
 
 VALIDATION_SHARE = 0.2  # ours; the paper kept back 30% of a smaller sample
 
@@ -32,6 +33,7 @@ class Run:
     validation: tuple[Source, ...]
     answers: tuple[Verdict | None, ...]
     report: str
+    labels: tuple[str, ...]
 
     @property
     def model(self) -> Path:
@@ -39,7 +41,7 @@ class Run:
 
     @property
     def scores(self) -> Scores:
-        return scores_of(self.validation, self.answers)
+        return scores_of(self.validation, self.answers, self.labels)
 
 
 def train(
@@ -48,8 +50,9 @@ def train(
     holdout: Sequence[Position] = (),
     validation: float = VALIDATION_SHARE,
     workshop: Workshop | None = None,
+    initial: Model | None = None,
 ) -> Run:
-    """Train the three nets, and score their vote on a ``validation`` share of the sources.
+    """Train a model, perhaps from an ``initial`` one, and score it on a share of the sources.
 
     Sources within 135″ of a ``holdout`` position are neither trained on nor scored.
     """
@@ -57,7 +60,7 @@ def train(
         raise RadiomorphError(f"{validation} is not a share of the sources. Give 0 to under 1.")
     workshop = workshop or Workshop()
     sample = _begin(recipe, sources, holdout, workshop)
-    return train_on(recipe, *split(sample, 0, validation, recipe.seed), workshop)
+    return train_on(recipe, *split(sample, 0, validation, recipe.seed), workshop, initial)
 
 
 def cross_validate(
@@ -80,13 +83,25 @@ def cross_validate(
 
 def pooled(runs: Sequence[Run]) -> Scores:
     sources = [source for run in runs for source in run.validation]
-    return scores_of(sources, [answer for run in runs for answer in run.answers])
+    return scores_of(sources, [answer for run in runs for answer in run.answers], runs[0].labels)
 
 
-def train_on(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop) -> Run:
+def train_on(
+    recipe: Recipe,
+    training: Sample,
+    validation: Sample,
+    workshop: Workshop,
+    initial: Model | None = None,
+) -> Run:
     """Train on sources that are already split, and write the run's report."""
-    workshop.say(f"Training on {_census(training)}. Kept back: {_census(validation)}.")
-    folder = fit(recipe, training, validation, workshop)
+    census = _census(training, recipe)
+    workshop.say(f"Training on {census}. Kept back: {_census(validation, recipe)}.")
+    if recipe.folds:
+        folder = fit_ensemble(recipe, training, workshop, initial)
+    elif initial:
+        raise RadiomorphError("only a recipe with folds can start from a model. Give it some.")
+    else:
+        folder = fit(recipe, training, validation, workshop)
     model = load_model(folder / "model")
     answers = verdicts(model, validation.sources)
     rows: list[list[object]] = [[s.name, s.label, "training", "", ""] for s in training.sources]
@@ -96,20 +111,20 @@ def train_on(recipe: Recipe, training: Sample, validation: Sample, workshop: Wor
     write_file(
         folder / "sources.csv", as_csv(["file", "label", "side", "answer", "confidence"], rows)
     )
-    report = f"{schedule_of(recipe)}, by {model.training['program']}, from random weights.\n"
-    report += f"Trained on {_census(training)}.\n\n"
+    start = f"model {initial.checksum[:12]}" if initial else "random weights"
+    report = f"{schedule_of(recipe)}, by {model.training['program']}, from {start}.\n"
+    report += f"Trained on {census}.\n\n"
+    if recipe.folds:
+        report += (folder / CROSS_VALIDATION).read_text() + "\n"
     if answers:
-        scores = scores_of(validation.sources, answers)
+        scores = scores_of(validation.sources, answers, recipe.labels)
         write_file(folder / "metrics.json", json.dumps(scores.summary(), indent=2) + "\n")
-        report += f"The fused vote on sources that no net saw: {scores}\n"
-    else:
+        report += f"The whole model on sources that no net saw: {scores}\n"
+        report += "" if recipe.folds else f"\n{scores.vote_rates()}\n"
+    elif not recipe.folds:
         report += "No sources were kept back, so there are no scores.\n"
     write_file(folder / "report.txt", report)
-    return Run(folder, validation.sources, tuple(answers), report)
-
-
-def image_passes(recipe: Recipe) -> int:
-    return recipe.batch * sum(stage.iterations for stage in stages_of(recipe))
+    return Run(folder, validation.sources, tuple(answers), report, recipe.labels)
 
 
 def schedule_of(recipe: Recipe) -> str:
@@ -123,8 +138,8 @@ def _begin(
 ) -> Sample:
     """Say what the run will cost, then read the sources that it may use."""
     stages = stages_of(recipe)
-    workshop.say(opening_estimate(recipe, stages, workshop.program(recipe)))
-    if workshop.uses_lmdb:
+    workshop.say(opening_estimate(recipe, workshop.program(recipe)))
+    if workshop.uses_lmdb and not recipe.folds:
         records = recipe.batch * sum(min(stage.iterations, stage.epoch) for stage in stages)
         workshop.say(f"Its LMDBs take {records * RECORD_BYTES / 1e9:.1f} GB in {workshop.work}.")
     sample = load_sample(sources, recipe.preparation, workshop.say)
@@ -136,6 +151,6 @@ def _begin(
     return allowed
 
 
-def _census(sample: Sample) -> str:
-    classes = ", ".join(f"{label} {count}" for label, count in sample.counts().items())
+def _census(sample: Sample, recipe: Recipe) -> str:
+    classes = ", ".join(f"{label} {count}" for label, count in sample.counts(recipe.labels).items())
     return f"{len(sample.sources)} sources ({classes})"

@@ -3,31 +3,30 @@
 import os
 import time
 from collections import deque
-from collections.abc import Sequence
+from threading import Event
 
 from radiomorph.caffe.log import Reading
+from radiomorph.progress import SECONDS_BETWEEN_LINES, Say, duration
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.sample import Say
 from radiomorph.training.solvers import SolverProgram
-from radiomorph.training.stages import Stage
+from radiomorph.training.stages import Stage, stages_of
 
 # Images a second on two cores, rounded down from docs/performance.md.
 TWO_CORE_RATES = {"caffe": 65.0, "torch": 230.0}
 CORE_SCALING = 0.7  # ours, a guess: the rate grows as this power of the number of cores
 PAPER_GPU_RATE = 110.0  # the paper: 5.6 million images in 3.6 hours on four TITAN Black
 LONG_SECONDS = 3600
-SECONDS_BETWEEN_LINES = 15
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+def image_passes(recipe: Recipe) -> int:
+    return (1 + recipe.folds) * recipe.batch * sum(stage.iterations for stage in stages_of(recipe))
 
 
-def opening_estimate(recipe: Recipe, stages: Sequence[Stage], program: SolverProgram) -> str:
-    images = recipe.batch * sum(stage.iterations for stage in stages)
+def opening_estimate(recipe: Recipe, program: SolverProgram) -> str:
+    images = image_passes(recipe)
     line = f"Preset {recipe.name}: {images:,} image passes with {program.title}."
+    if recipe.folds:
+        return f"{line} Each of its {1 + recipe.folds} nets gives its time left as it goes."
     if program.gpus and program.engine == "torch":
         return f"{line} A time estimate follows the first iterations."
     cores = os.cpu_count() or 1
@@ -49,17 +48,17 @@ def opening_estimate(recipe: Recipe, stages: Sequence[Stage], program: SolverPro
 class Progress:
     """Turns one stage's readings into lines, with the time left at the recent rate."""
 
-    def __init__(self, stage: Stage, later_iterations: int, batch: int, say: Say) -> None:
-        self.stage, self.later_iterations, self.batch, self.say = (
-            stage,
-            later_iterations,
-            batch,
-            say,
-        )
+    def __init__(
+        self, stage: Stage, later_iterations: int, batch: int, say: Say, stop: Event | None = None
+    ) -> None:
+        self.stage, self.later_iterations, self.batch = stage, later_iterations, batch
+        self.say, self.stop = say, stop
         self.recent: deque[tuple[float, int]] = deque(maxlen=50)
         self.said_at = -float("inf")
 
     def __call__(self, reading: Reading) -> None:
+        if self.stop and self.stop.is_set():
+            raise KeyboardInterrupt
         now, stage = time.monotonic(), self.stage
         place = f"{stage.name} {reading.iteration:,}/{stage.iterations:,}"
         if reading.name == "test accuracy":
@@ -73,6 +72,6 @@ class Progress:
             left = pace * (stage.iterations - reading.iteration + self.later_iterations)
             self.say(
                 f"{place}: loss {reading.value:.3f}, {self.batch / pace:.0f} images/s, "
-                f"{duration(left)} left in all"
+                f"{duration(left)} left"
             )
             self.said_at = now

@@ -37,7 +37,7 @@ def compare_with_raw(runs: Sequence[Run], raw: Sequence[Source]) -> str:
         ("raw FITS", ours),
         ("raw FITS as the published tool prepares it", published),
     ):
-        summary = scores_of(matched, answers).summary()
+        summary = scores_of(matched, answers, runs[0].labels).summary()
         same = sum(_class_of(a) == _class_of(b) for a, b in zip(answers, as_trained, strict=True))
         lines.append(
             f"{title}: accuracy {with_interval(summary['accuracy'])}, "

@@ -1,8 +1,9 @@
-"""The named ways to train the three nets."""
+"""The named ways to train a model."""
 
 from dataclasses import dataclass, field, replace
 
 from radiomorph.errors import RadiomorphError
+from radiomorph.labels import CLASSES, FOUR_CLASSES
 from radiomorph.prepare import Preparation
 from radiomorph.training.augment import Jitter
 
@@ -29,12 +30,18 @@ class Recipe:
     dropout: float | None = None  # None keeps the prototxt's
     batch_norm: bool = False  # during training only
     rank: int | None = None  # train the wide layers factored, and store them in half precision
+    # With folds, there are no pairs. One net learns all labels from all sources, and one more from
+    # all but each fold. The folds calibrate the model, and all the nets go into it.
+    folds: int = 0
+    labels: tuple[str, ...] = CLASSES
 
     def __post_init__(self) -> None:
         if not 1 <= self.images_per_class <= MAX_IMAGES_PER_CLASS:
             raise RadiomorphError(f"give 1 to {MAX_IMAGES_PER_CLASS:,} images for each class.")
         if not (0 <= self.epochs <= 1000 and self.epochs + self.three_class_epochs > 0):
             raise RadiomorphError("give a number of epochs above 0, and at most 1,000.")
+        if self.folds and not 2 <= self.folds <= 20:
+            raise RadiomorphError(f"cannot make {self.folds} folds. Give 2 to 20.")
         if not 0 <= self.seed < 2**31:
             raise RadiomorphError(f"give a seed from 0 to {2**31 - 1}.")
 
@@ -69,7 +76,23 @@ BEST = replace(
 # Just enough to learn simulated sources, to prove that a build of Caffe works.
 CHECK = replace(QUICK, name="check", images_per_class=1_200, epochs=0.2)
 
-PRESETS = {recipe.name: recipe for recipe in (PAPER, QUICK, BEST, CHECK)}
+RESNET = Recipe(
+    name="resnet",
+    net="resnet.prototxt",
+    solver="resnet_solver.prototxt",
+    batch=32,
+    images_per_class=64_000,
+    epochs=1,
+    preparation=Preparation(floor="subtract", view="fovea", size=48),
+    jitter=Jitter(
+        shift=3, zoom=0.25, dimming=0.25, zeroed=0.05, contrast=0.25, noisy=0.3, astray=0.15
+    ),
+    batch_norm=True,
+    folds=5,
+    labels=FOUR_CLASSES,
+)
+
+PRESETS = {recipe.name: recipe for recipe in (PAPER, QUICK, BEST, CHECK, RESNET)}
 
 
 def preset(name: str) -> Recipe:

@@ -1,39 +1,34 @@
 """One run of a recipe, from split sources to a model, in a folder named for its settings."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
-import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from radiomorph import __version__
-from radiomorph.atomic import write_file
-from radiomorph.errors import RadiomorphError, blaming
+from radiomorph.atomic import locked, write_file
+from radiomorph.errors import RadiomorphError
 from radiomorph.labels import CLASSES
 from radiomorph.nets.batch_norm import folded
 from radiomorph.nets.caffemodel import Weights, encode_weights, fill_blob, read_weights
-from radiomorph.nets.model import Model, Net, save_model
+from radiomorph.nets.model import Calibration, Model, Net, save_model
 from radiomorph.nets.schema import as_text, message
+from radiomorph.progress import Say, say_on_stderr
 from radiomorph.training import stages as plans
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.progress import Progress
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.sample import Sample, Say
+from radiomorph.training.sample import Sample
 from radiomorph.training.snapshots import PREFIX, saved_iterations, snapshot_paths
 from radiomorph.training.solve import INITIAL_WEIGHTS, SOLVER, solve
 from radiomorph.training.solvers import SolverProgram, solver_program
 from radiomorph.training.stages import Stage
-
-
-def say_on_stderr(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
@@ -48,20 +43,30 @@ class Workshop:
     torchrun: tuple[str, ...] = ()  # torchrun's flags, for several machines
     keep_snapshots: bool = False
     say: Say = say_on_stderr
+    threads: int = 0  # of the solver; 0 is one for each core
+    stop: threading.Event | None = None  # Ctrl-C, for a run that is not in the main thread
 
     def program(self, recipe: Recipe) -> SolverProgram:
         if self.engine == "caffe" and plans.solver_template(recipe).type == "Muon":
             raise RadiomorphError(f"Caffe lacks the solver of {recipe.name!r}. Add ENGINE=torch.")
-        return solver_program(self.engine, self.gpus, recipe.batch, self.precision, self.torchrun)
+        found = solver_program(self.engine, self.gpus, recipe.batch, self.precision, self.torchrun)
+        limits = {f"{name}_NUM_THREADS": str(self.threads) for name in ("OMP", "OPENBLAS")}
+        return replace(found, environment={**found.environment, **(limits if self.threads else {})})
 
     @property
     def uses_lmdb(self) -> bool:
         return self.lmdb or self.engine == "caffe"
 
 
-def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop) -> Path:
+def fit(
+    recipe: Recipe,
+    training: Sample,
+    validation: Sample,
+    workshop: Workshop,
+    initial: Weights | None = None,
+) -> Path:
     """Solve whatever is not yet solved. Returns the run's folder, which then holds ``model/``."""
-    for label, count in training.counts().items():
+    for label, count in training.counts(recipe.labels).items():
         if not count:
             raise RadiomorphError(
                 f"no {label} source is left to train on. Add some: each class needs its own."
@@ -72,12 +77,14 @@ def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop
         "TEST": ImageSet.plain(validation, workshop.work / "sets"),
     }
     stages = plans.stages_of(recipe)
+    described = asdict(recipe) | {"preparation": asdict(training.preparation)}
     settings = {
-        "recipe": asdict(recipe) | {"preparation": asdict(training.preparation)},
+        "recipe": described,
         "engine": workshop.engine,
         "precision": workshop.precision,
         "lmdb": workshop.uses_lmdb,
         **({"keep_snapshots": True} if workshop.keep_snapshots else {}),
+        **({"initial": _digest(initial)} if initial else {}),
         "sets": {phase: images.folder.name for phase, images in sets.items()},
         "net": as_text(plans.solved_net(recipe, 2)),
         "solvers": [as_text(plans.solver_settings(recipe, stage, 0, False)) for stage in stages],
@@ -85,7 +92,7 @@ def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop
     text = json.dumps(settings, indent=2)
     key = hashlib.sha256(text.encode()).hexdigest()[:12]
     folder = workshop.work / "runs" / f"{recipe.name}-{key}"
-    with _locked(folder):
+    with locked(folder):
         if (folder / "model").exists():
             workshop.say(f"{folder} is already trained.")
             return folder
@@ -93,13 +100,13 @@ def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop
         write_file(folder / "settings.json", text)
         weights: dict[str, Weights] = {}
         for number, stage in enumerate(stages):
-            start = _pair_from(weights[plans.THREE_CLASS], stage) if stage.warm else {}
+            start = _pair_from(weights[plans.THREE_CLASS], stage) if stage.warm else initial or {}
             if not stage.iterations:
                 weights[stage.name] = start
                 continue
             _write_stage(folder / stage.name, recipe, stage, sets, start, workshop, program)
             later = sum(stage.iterations for stage in stages[number + 1 :])
-            progress = Progress(stage, later, recipe.batch, workshop.say)
+            progress = Progress(stage, later, recipe.batch, workshop.say, workshop.stop)
             final = solve(
                 program, folder / stage.name, stage.iterations, progress, workshop.keep_snapshots
             )
@@ -108,10 +115,12 @@ def fit(recipe: Recipe, training: Sample, validation: Sample, workshop: Workshop
         record = {
             "radiomorph": __version__,
             "program": program.title,
-            "recipe": settings["recipe"],
-            "sources": training.counts(),
+            "recipe": described | {"net": Path(recipe.net).name},
+            "sources": training.counts(recipe.labels),
         }
-        save_model(Model(nets, training.preparation, record), folder / "model", bool(recipe.rank))
+        neutral = Calibration(1.0, (0.0,) * len(recipe.labels)) if recipe.folds else None
+        model = Model(nets, training.preparation, record, neutral)
+        save_model(model, folder / "model", half=bool(recipe.rank or recipe.folds))
         if not workshop.keep_snapshots:
             for stage in stages:
                 shutil.rmtree((folder / stage.name / PREFIX).parent, ignore_errors=True)
@@ -125,6 +134,11 @@ def snapshot_nets(recipe: Recipe, folder: Path, stage: Stage) -> Iterator[tuple[
         path = folder / stage.name / snapshot_paths(iteration)[1]
         solved = read_weights(path, plans.solved_net(recipe, len(stage.labels)))
         yield iteration, _finished_net(recipe, stage, solved)
+
+
+def _digest(weights: Weights) -> str:
+    content = b"".join(blob.tobytes() for blobs in weights.values() for blob in blobs)
+    return hashlib.sha256(content).hexdigest()
 
 
 def _finished_net(recipe: Recipe, stage: Stage, solved: Weights) -> Net:
@@ -160,7 +174,7 @@ def _write_stage(
         if phase == "TEST":
             batch = plans.test_batch(len(numbers), batch)
             test_iterations = len(numbers) // batch
-        with _locked(images.folder):
+        with locked(images.folder):
             if workshop.uses_lmdb:
                 path = images.lmdb(stage, numbers, workshop.say)
             else:
@@ -170,25 +184,9 @@ def _write_stage(
     write_file(folder / SOLVER, as_text(solver))
     write_file(folder / plans.TRAIN_NET, as_text(plans.training_net(recipe, stage, sources)))
     if start:
-        write_file(folder / INITIAL_WEIGHTS, encode_weights(plans.solved_net(recipe, 2), start))
+        net = plans.solved_net(recipe, len(stage.labels))
+        write_file(folder / INITIAL_WEIGHTS, encode_weights(net, start))
     elif recipe.infogain:
         rarity = 1 / np.array(list(sets["TRAIN"].sample.counts().values()))
         matrix = np.diag(rarity / rarity.mean())[None, None]
         write_file(folder / plans.INFOGAIN, fill_blob(message("Blob"), matrix).SerializeToString())
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Wait for any other process that is using the folder, and clear away a killed one's drafts."""
-    with blaming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / ".lock").open("w")
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say_on_stderr(f"Waiting for another process that is using {folder}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        for draft in folder.glob(".*.part"):
-            shutil.rmtree(draft, ignore_errors=True)
-        yield

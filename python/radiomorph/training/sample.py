@@ -2,9 +2,7 @@
 
 import hashlib
 import io
-import re
 import urllib.request
-import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -13,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from http.client import HTTPException
+from itertools import chain
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Literal
 
@@ -22,7 +21,9 @@ from radiomorph.atomic import write_file
 from radiomorph.errors import RadiomorphError, blaming
 from radiomorph.labels import CLASSES, class_named
 from radiomorph.prepare import PIXEL_TOLERANCE, Preparation, prepare_field
+from radiomorph.progress import Say
 from radiomorph.read.images import PICTURE_SUFFIX, Image, images_under, is_image_name, read_image
+from radiomorph.read.sky import beam_arcsec, centre_position, position_in_name
 from radiomorph.read.tables import Position, read_rows
 
 # RadioGalaxyDataset (Griese et al. 2023), pinned to one commit of its authors' repository.
@@ -32,11 +33,6 @@ DATASET_URL = (
 )
 DATASET_SHA256 = "d04a5d45a7a84989e9aed31da8a0adb0a9cce3252bce92ed7585efbc8c24f42a"
 MAX_FILE_BYTES = 256 << 20  # ours: twice the largest cutout that can be read, in float64
-
-# The data set names its files RA_DEC_LABEL_CATALOGUE.png.
-_DATASET_NAME = re.compile(r"(\d+(?:\.\d+)?)_(-?\d+(?:\.\d+)?)_\d_\w+\.png", re.IGNORECASE)
-
-Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -69,8 +65,8 @@ class Sample:
     def labels(self) -> np.ndarray:
         return np.array([source.label for source in self.sources], dtype=str)
 
-    def counts(self) -> dict[str, int]:
-        return {label: int((self.labels == label).sum()) for label in CLASSES}
+    def counts(self, labels: Sequence[str] = CLASSES) -> dict[str, int]:
+        return {label: int((self.labels == label).sum()) for label in labels}
 
 
 def download_dataset(folder: Path, say: Say) -> Path:
@@ -97,25 +93,35 @@ def download_dataset(folder: Path, say: Say) -> Path:
     return target
 
 
-def list_sources(data: Path) -> list[Source]:
-    """The FRI, FRII and bent sources under a path, sorted by name. No image is read yet."""
+def list_sources(data: Path, labels: Sequence[str] | None = CLASSES) -> list[Source]:
+    """The sources of some classes under a path, sorted by name. No image is read yet.
+
+    With ``labels`` of None, any name is a class, whatever its letter case.
+    """
+    spellings = {label.casefold(): label for label in labels or ()}
+
+    def named(text: str) -> str | None:
+        if labels is None and text:
+            spellings.setdefault(text.casefold(), text)
+        return class_named(text) or spellings.get(text.casefold())
+
     with blaming(data):
         if data.is_dir():
             files = ((path.relative_to(data), path.read_bytes) for path in images_under(data))
-            found = list(_in_class_folders(files))
+            found = list(_in_class_folders(files, named))
         elif data.suffix.lower() == ".zip":
-            found = list(_in_class_folders(_zip_members(data)))
+            found = list(_in_class_folders(_zip_members(data), named))
         else:
-            found = list(_in_table(data))
-        sources = [source for source in found if source.label in CLASSES]
+            found = list(_in_table(data, named))
+        sources = [source for source in found if labels is None or source.label in labels]
         if not sources:
             raise RadiomorphError(
-                "holds no labelled images. Give folders named FRI, FRII and Bent-tail, "
+                f"holds no labelled images. Give folders named {', '.join(labels or CLASSES)}, "
                 "a zip of them, or a CSV with the columns file and label."
             )
     # The data set's folder "all" repeats its other three, so there the file's name is the source.
     distinct = {
-        (_file_name(source) if _in_dataset(source) else source.name, source.label): source
+        (_file_name(source) if position_in_name(source.name) else source.name, source.label): source
         for source in sorted(sources, key=lambda source: source.name, reverse=True)
     }
     return [distinct[key] for key in sorted(distinct)]
@@ -125,12 +131,13 @@ def load_sample(sources: Sequence[Source], preparation: Preparation, say: Say) -
     """Read and clip every source. Copies are dropped, and unusable files named and left out.
 
     The preparation that comes back describes what was found, since a model must get at prediction
-    what it got in training: the images' own pixel size, and the floor of any clipped pictures.
+    what it got in training: the images' own pixel size and beam, and the floor of any clipped
+    pictures. A beam that no header gives is taken to span as many pixels as before.
     """
     if floor := _floor_of_pictures(sources):
         preparation = replace(preparation, floor=floor)
     found: dict[bytes, tuple[Source, np.ndarray, float]] = {}
-    disputed = set()
+    disputed, beams = set(), []
     for source in sources:
         try:
             with blaming(source.name):
@@ -143,6 +150,7 @@ def load_sample(sources: Sequence[Source], preparation: Preparation, say: Say) -
             say(f"Left out {error}")
             continue
         source = located(source, image)
+        beams += [beam] if image.is_raw and (beam := beam_arcsec(image.header)) else []
         digest = hashlib.sha256(field.tobytes()).digest()
         first = found.setdefault(digest, (source, field, arcsec))[0]
         if first.label != source.label:
@@ -159,7 +167,9 @@ def load_sample(sources: Sequence[Source], preparation: Preparation, say: Say) -
         else:
             say(f"Left out {source.name}: its pixels are {arcsec:g}″, and most are {common:g}″.")
     kept_sources, fields = zip(*kept, strict=True)
-    return Sample(kept_sources, fields, replace(preparation, pixel_arcsec=common))
+    beam = np.median(beams or common * preparation.beam_arcsec / preparation.pixel_arcsec)
+    found_as = replace(preparation, pixel_arcsec=common, beam_arcsec=float(f"{beam:.4g}"))
+    return Sample(kept_sources, fields, found_as)
 
 
 def located(source: Source, image: Image | None = None) -> Source:
@@ -167,7 +177,9 @@ def located(source: Source, image: Image | None = None) -> Source:
     if source.position:
         return source
     with blaming(source.name):
-        return replace(source, position=_position_of(source, image or source.image()))
+        image = image or source.image()
+    position = centre_position(image) if image.is_raw else position_in_name(source.name)
+    return replace(source, position=position)
 
 
 def _floor_of_pictures(sources: Sequence[Source]) -> Literal["zero", "subtract"] | None:
@@ -185,10 +197,6 @@ def _floor_of_pictures(sources: Sequence[Source]) -> Literal["zero", "subtract"]
 
 def _file_name(source: Source) -> str:
     return PurePosixPath(source.name).name
-
-
-def _in_dataset(source: Source) -> re.Match[str] | None:
-    return _DATASET_NAME.fullmatch(_file_name(source))
 
 
 def _zip_members(path: Path) -> Iterator[tuple[PurePath, Callable[[], bytes]]]:
@@ -211,11 +219,14 @@ def _zip_members(path: Path) -> Iterator[tuple[PurePath, Callable[[], bytes]]]:
             yield name, partial(read, member)
 
 
-def _in_class_folders(files: Iterator[tuple[PurePath, Callable[[], bytes]]]) -> Iterator[Source]:
+def _in_class_folders(
+    files: Iterator[tuple[PurePath, Callable[[], bytes]]], named: Callable[[str], str | None]
+) -> Iterator[Source]:
     """Each file takes the class of the nearest folder above it that is named for one."""
     strays = []
     for name, content in files:
-        if label := next(filter(None, map(class_named, reversed(name.parent.parts))), None):
+        folders = name.parent.parts[::-1]
+        if label := next(filter(None, chain(map(class_named, folders), map(named, folders))), None):
             yield Source(name.as_posix(), label, content)
         elif name.parent.parts:
             strays.append(name)
@@ -226,27 +237,13 @@ def _in_class_folders(files: Iterator[tuple[PurePath, Callable[[], bytes]]]) -> 
         )
 
 
-def _in_table(path: Path) -> Iterator[Source]:
+def _in_table(path: Path, named: Callable[[str], str | None]) -> Iterator[Source]:
     for row in read_rows(path, ("file", "label")):
         name = row.cells["file"].replace("\\", "/")
         position = row.position() if row.cells.get("ra") and row.cells.get("dec") else None
-        yield Source(name, row.label(), (path.parent / name).read_bytes, position)
-
-
-def _position_of(source: Source, image: Image) -> Position | None:
-    """Where the image is centred, from its WCS or from a name in the data set's style."""
-    if not image.is_raw:
-        match = _in_dataset(source)
-        return (float(match[1]), float(match[2])) if match else None
-    from astropy.utils.exceptions import AstropyWarning
-    from astropy.wcs import WCS
-
-    height, width = image.pixels.shape
-    try:
-        with warnings.catch_warnings(action="ignore", category=AstropyWarning):
-            wcs = WCS(image.header).celestial
-            sky = wcs.pixel_to_world((width - 1) / 2, (height - 1) / 2).icrs
-    except (ValueError, AttributeError, TypeError):  # no sky coordinates, or broken ones
-        return None
-    position = float(sky.ra.deg), float(sky.dec.deg)
-    return position if np.isfinite(position).all() else None
+        yield Source(
+            name,
+            named(row.cells["label"]) or row.label(),
+            (path.parent / name).read_bytes,
+            position,
+        )

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from radiomorph.errors import RadiomorphError
+from radiomorph.read.sky import unit_vectors
 from radiomorph.read.tables import Position
 from radiomorph.training.sample import Sample, Source
 
 NEIGHBOUR_ARCSEC = 135.0  # half of the net's view: anything nearer is in the picture
 SAME_SOURCE_ARCSEC = 30.0  # ours: catalogues place one galaxy up to this far apart
-
-
-def unit_vectors(positions: Sequence[Position]) -> np.ndarray:
-    ra, dec = np.radians(np.reshape(positions, (-1, 2))).T
-    return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=1)
 
 
 def close_pairs(

@@ -13,7 +13,7 @@ from radiomorph.resources import bundled
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.snapshots import PREFIX
 
-THREE_CLASS = "three-class"
+THREE_CLASS, ONE_NET = "three-class", "net"
 TRAIN_NET, INFOGAIN = "train_val.prototxt", "infogain.binaryproto"
 WARM_RATE = 0.1  # ours: share of the base rate for a pair that starts from the three-class net
 PIXEL_SCALE = 0.3  # ours: scaled fillers treat the 0–255 input as if multiplied by this
@@ -35,6 +35,8 @@ def stages_of(recipe: Recipe) -> list[Stage]:
         epoch = math.ceil(len(labels) * recipe.images_per_class / recipe.batch)
         return Stage(name, labels, math.ceil(epochs * epoch), epoch, warm)
 
+    if recipe.folds:
+        return [stage(ONE_NET, recipe.labels, recipe.epochs, False)]
     shared = recipe.three_class_epochs > 0
     first = [stage(THREE_CLASS, CLASSES, recipe.three_class_epochs, False)] if shared else []
     return first + [stage(name, labels, recipe.epochs, shared) for name, labels in PAIRS.items()]
@@ -43,7 +45,7 @@ def stages_of(recipe: Recipe) -> list[Stage]:
 def deploy_net(recipe: Recipe, outputs: int) -> Message:
     """The net that a finished model holds."""
     net = read_net(bundled("prototxt") / recipe.net)
-    _last_layer(net).inner_product_param.num_output = outputs
+    last_layer(net).inner_product_param.num_output = outputs
     if recipe.rank:
         net = factored(net, recipe.rank)
     for layer in net.layer:
@@ -113,7 +115,7 @@ def test_batch(records: int, largest: int) -> int:
     return max(size for size in range(1, largest + 1) if records % size == 0)
 
 
-def _last_layer(net: Message) -> Message:
+def last_layer(net: Message) -> Message:
     return [layer for layer in net.layer if layer.type == "InnerProduct"][-1]
 
 

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from radiomorph import fovea
 from radiomorph.nets.schema import message
-from radiomorph.training.augment import expose, speck_fields
+from radiomorph.training.augment import expose, textures
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,17 @@ def _from_lmdb(source: str, device: torch.device) -> Records:
 
 def _from_views(source: str, device: torch.device) -> Records:
     with np.load(source) as stored:
-        views, side = stored["views"], int(stored["size"])
+        views, side, is_fovea = stored["views"], int(stored["size"]), bool(stored["is_fovea"])
         fields, labels = (
             torch.tensor(stored[name], device=device) for name in ("fields", "labels")
         )
     columns = {name: torch.tensor(views[name].copy(), device=device) for name in views.dtype.names}
     field = fields.shape[-1]
-    specks = torch.tensor(speck_fields(side, field), device=device)
-    steps = torch.arange(side, device=device)[:, None]
+    patterns = torch.tensor(textures(side, field, is_fovea), device=device)
+    places = np.mgrid[:side, :side].T
+    if is_fovea:
+        places = fovea.offsets(side) + (side - 1) / 2
+    points = torch.tensor(np.dstack([places, np.ones((side, side))]), device=device).float()
     # grid_sample places the field's first and last pixels at −1 and 1.
     columns["matrix"] *= 2 / (field - 1)
     columns["matrix"][:, :, 2] -= 1
@@ -60,12 +64,12 @@ def _from_views(source: str, device: torch.device) -> Records:
     def read(numbers: np.ndarray) -> tuple[Tensor, Tensor]:
         chosen = torch.from_numpy(numbers).to(device, non_blocking=True)
         view = {name: column[chosen] for name, column in columns.items()}
-        by_column, by_row, origin = view["matrix"][:, None].unbind(-1)
-        across, down = by_column * steps, by_row * steps + origin
-        grid = torch.stack([across[:, None, :, n] + down[:, :, None, n] for n in (0, 1)], dim=-1)
-        sources = fields[view["source"], None].float()
-        warped = functional.grid_sample(sources, grid, align_corners=True)[:, 0]
-        floor, gain = (view[name][:, None, None] for name in ("floor", "gain"))
-        return expose(warped, floor, specks[view["specks"]], gain), labels[view["source"]]
+        grid = (view.pop("matrix") @ points.view(-1, 3).T).mT.view(-1, side, side, 2)
+        sources, pattern = view.pop("source"), patterns[view.pop("specks")]
+        warped = functional.grid_sample(fields[sources, None].float(), grid, align_corners=True)
+        if is_fovea:
+            warped *= 255 / warped.amax((2, 3), keepdim=True).clamp(min=1)
+        exposure = {name: column[:, None, None] for name, column in view.items()}
+        return expose(warped[:, 0], exposure, *pattern.unbind(1)), labels[sources]
 
     return Records(len(views), side, read)

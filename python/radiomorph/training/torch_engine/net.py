@@ -1,5 +1,6 @@
 """A training prototxt as a PyTorch module, with Caffe's arithmetic."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,7 @@ class CaffeNet(nn.Module):
                 if not statistic:
                     given = step.layer.param[number : number + 1]
                     self.multipliers[blob] = given[0] if given else message("Multipliers")
+                    blob.requires_grad = self.multipliers[blob].lr_mult != 0
 
     def forward(
         self,
@@ -65,8 +67,10 @@ class CaffeNet(nn.Module):
     ) -> Tensor:
         """Dropout is drawn for a whole ``batch``, of which these images are the given ``rows``."""
         x = images.to(self.dtype)[..., None].permute(0, 3, 1, 2)
+        values = {self.steps[0].layer.bottom[0]: x}
         for step, following in zip(self.steps, [*self.steps[1:], self.steps[-1]], strict=True):
             layer, blobs = step.layer, self.blobs.get(step.layer.name, [])
+            x, *others = (values[name] for name in layer.bottom)
             match layer.type:
                 case "Convolution":
                     conv = layer.convolution_param
@@ -75,7 +79,17 @@ class CaffeNet(nn.Module):
                 case "InnerProduct":
                     x = functional.linear(x.flatten(1), *self._cast(blobs))
                 case "ReLU":
-                    x = x.relu_()
+                    x = functional.relu(x, inplace=layer.top == layer.bottom)
+                case "Eltwise":
+                    x = sum(others, x)
+                case "Concat":
+                    x = _channels_last(torch.cat([x, *others], 1))
+                case "Power":
+                    x = x * layer.power_param.scale + layer.power_param.shift
+                case "Log":
+                    x = (x * layer.log_param.scale + layer.log_param.shift).log()
+                case "Pooling" if layer.pooling_param.global_pooling:
+                    x = x.mean((2, 3), keepdim=True)
                 case "Pooling":
                     pool = layer.pooling_param
                     x = functional.max_pool2d(x, pool.kernel_size, pool.stride, ceil_mode=True)
@@ -88,6 +102,7 @@ class CaffeNet(nn.Module):
                     ratio = layer.dropout_param.dropout_ratio
                     draws = torch.rand(batch, *x.shape[1:], generator=random, device=x.device)
                     x = x * (draws[rows] >= ratio) * (1 / (1 - ratio))
+            values[layer.top[0]] = x
         return x.float()
 
     def weights(self) -> Weights:
@@ -151,10 +166,12 @@ def _filled(step: Step, random: torch.Generator) -> list[Tensor]:
     ):
         if filler.type == "gaussian":
             blobs.append(filler.std * torch.randn(shape, generator=random))
+        elif filler.type == "msra":
+            blobs.append(math.sqrt(2 / math.prod(shape[1:])) * torch.randn(shape, generator=random))
         elif filler.type == "constant":
             blobs.append(torch.full(shape, filler.value))
         else:
             raise RadiomorphError(
-                f"the filler {filler.type!r} is unknown. Use gaussian or constant."
+                f"the filler {filler.type!r} is unknown. Use gaussian, msra or constant."
             )
     return blobs

@@ -42,8 +42,10 @@ class Updater:
         for number, (blob, multipliers) in enumerate(blobs.items()):
             rate = learning_rate(solver, iteration) * multipliers.lr_mult
             gradient, moments = blob.grad, self.history[number :: len(blobs)]
-            assert gradient is not None
-            if decay := solver.weight_decay * multipliers.decay_mult:
+            if gradient is None:  # frozen
+                continue
+            decay = solver.weight_decay * multipliers.decay_mult
+            if decay and solver.type != "Muon":
                 gradient.add_(blob, alpha=decay)
             if solver.type == "SGD":  # the rate is inside the momentum, unlike PyTorch's
                 blob.sub_(moments[0].mul_(solver.momentum).add_(gradient, alpha=rate))
@@ -54,7 +56,7 @@ class Updater:
             else:
                 moments[0].lerp_(gradient, 1 - solver.momentum)
                 ahead = gradient.lerp_(moments[0], solver.momentum).to(self.net.dtype)
-                blob.sub_(_orthogonalised(ahead), alpha=rate)
+                blob.mul_(1 - rate * decay).sub_(_orthogonalised(ahead), alpha=rate)
             blob.grad = None
 
     def _adam(

@@ -2,19 +2,20 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A sign before nothing but a number or a declination starts no formula.
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.][\d.,: ]*$)")
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Text that would be run as a formula, as a file's name might, gets an apostrophe in front."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(header)
-    for row in rows:
+    for row in chain([header], rows):
         writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-            for cell in row
+            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row
         )
     return text.getvalue()

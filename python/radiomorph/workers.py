@@ -1,0 +1,106 @@
+"""Running jobs in this process, on all local cores, or on a Dask cluster."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import as_completed
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from radiomorph.cascade import Predict, open_predictor
+from radiomorph.errors import RadiomorphError, needing_extra
+from radiomorph.nets.model import Model, load_model
+
+Job = TypeVar("Job")
+Output = TypeVar("Output")
+
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS")}
+_IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
+_CONNECT_SECONDS = 15
+_OPEN = ExitStack()  # a worker's engines, which last as long as it does
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which a container or a batch system can limit."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def run_jobs(
+    function: Callable[[Job], Output],
+    jobs: Sequence[Job],
+    cores: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[tuple[int, Output]]:
+    """Each job's number and output, in the order that they finish."""
+    if cores is not None and cores < 1:
+        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 or more.")
+    if scheduler and jobs:
+        yield from _on_cluster(function, jobs, scheduler)
+    elif (processes := min(cores or usable_cores(), len(jobs))) > 1:
+        yield from _in_processes(function, jobs, processes)
+    else:
+        yield from enumerate(map(function, jobs))
+
+
+def worker_model(folder: Path) -> tuple[Model, Predict]:
+    """A saved model, loaded once for each thread of a worker: an engine serves one at a time."""
+    return _loaded(folder, threading.get_ident())
+
+
+@lru_cache(maxsize=64)
+def _loaded(folder: Path, _thread: int) -> tuple[Model, Predict]:
+    model = load_model(folder)
+    return model, _OPEN.enter_context(open_predictor(model, threads=1))
+
+
+def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterator[tuple[int, Any]]:
+    # Unlike multiprocessing, loky does not run the user's script again in each worker.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        processes,
+        timeout=_IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env=_ONE_THREAD | {"OPENCV_FOR_THREADS_NUM": "1"},
+    )
+    numbers: dict[Any, int] = {}
+    try:
+        for number, job in enumerate(jobs):
+            numbers[pool.submit(function, job)] = number
+        for done in as_completed(numbers):
+            yield numbers.pop(done), done.result()
+    except BrokenProcessPool as error:
+        raise RadiomorphError(
+            "a worker was killed, perhaps for lack of memory. Run again, with fewer --cores."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=bool(numbers))
+
+
+def _on_cluster(function: Any, jobs: Sequence[Any], address: str) -> Iterator[tuple[int, Any]]:
+    with needing_extra("dask"):
+        import distributed
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RadiomorphError(
+            f"{address}: no Dask scheduler answers. Check the address."
+        ) from error
+    with client:
+        # The scheduler gives a lost worker's jobs to the others.
+        numbers = {f: n for n, f in enumerate(client.map(function, list(jobs), pure=False))}
+        try:
+            for done, output in distributed.as_completed(
+                numbers, loop=client.loop, with_results=True
+            ):
+                yield numbers.pop(done), output
+                done.release()
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise RadiomorphError(
+                f"{address}: the cluster failed ({type(error).__name__}). Run again to resume."
+            ) from error

@@ -1,0 +1,1 @@
+"""Results as users take them away: tables, plots, regions and pages."""

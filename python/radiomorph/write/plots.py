@@ -1,0 +1,114 @@
+"""Figures of results: a gallery of classified images, and a model's scores."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from astropy.table import Table
+from matplotlib.figure import Figure
+
+from radiomorph.atomic import write_file
+from radiomorph.cascade import Predict, open_predictor
+from radiomorph.classification import inspect
+from radiomorph.labels import probability_column
+from radiomorph.nets.model import Model
+from radiomorph.read.inputs import as_image, named_inputs
+from radiomorph.training.evaluate import Evaluation
+from radiomorph.write.guard import CREATOR
+from radiomorph.write.thumbnails import stretched, window_of
+
+MOST_ROWS, MOST_MISTAKES = 24, 12
+OCCLUSION_STEPS = 8  # patches a side
+_TITLES = ("image", "what the net saw", "probabilities", "where it looked")
+
+
+def plot_gallery(inputs: Any, table: Table, model: Model, path: Path) -> None:
+    """The first images that were classified. ``table`` is what ``classify`` gave for the inputs."""
+    pairs = zip(named_inputs(inputs), table, strict=True)
+    rows = [(named, row) for named, row in pairs if row["label"]][:MOST_ROWS]
+    figure = Figure(figsize=(9, 0.4 + 2.2 * max(len(rows), 1)))
+    figure.subplots_adjust(
+        0.02, 0.2 / figure.get_figheight(), 0.98, 1 - 0.7 / figure.get_figheight(), 0.5, 0.4
+    )
+    with open_predictor(model) as predict:
+        for number, ((name, item), row) in enumerate(rows):
+            view = inspect(name, item, model.preparation).view
+            assert view is not None
+            image, seen, bars, looked = (
+                figure.add_subplot(len(rows), 4, 4 * number + n) for n in (1, 2, 3, 4)
+            )
+            _show(image, window_of(as_image(item), model.preparation))
+            _show(seen, stretched(view))
+            values = [row[probability_column(label)] for label in model.labels]
+            bars.barh(model.labels[::-1], values[::-1])
+            bars.set_xlim(0, 1)
+            _show(looked, stretched(view), "gray")
+            heat = _occlusion(view, model.labels.index(row["label"]), predict)
+            looked.imshow(np.ones_like(heat), "autumn", alpha=0.6 * heat, origin="lower")
+            caption = (
+                f"{Path(name).name[:48]}: {row['label']} {row['probability']:.2f} ({row['status']})"
+            )
+            image.set_title(_printable(caption), loc="left", fontsize=9, parse_math=False)
+    for column, title in enumerate(_TITLES if rows else ["nothing was classified"]):
+        figure.text(0.11 + 0.262 * column, 1 - 0.25 / figure.get_figheight(), title, ha="center")
+    _save(figure, path)
+
+
+def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
+    """The confusion matrix, the reliability of the probabilities, and the worst mistakes."""
+    figure = Figure(figsize=(11, 9), layout="constrained")
+    top, bottom = np.ravel(np.array(figure.subfigures(2, 1)))
+    confusion, reliability = top.subplots(1, 2)
+    _confusion(confusion, evaluation.scores.confusion, evaluation.model.labels)
+    share, confidence, accuracy = evaluation.reliability.bins()
+    reliability.plot([0, 1], [0, 1], "k:")
+    reliability.scatter(confidence, accuracy, 20 + 600 * share)
+    reliability.set(xlabel="probability", ylabel="share right", title="Reliability", aspect=1)
+    bottom.suptitle("The most confident mistakes")
+    for place, (source, label, probability) in enumerate(evaluation.mistakes()[:MOST_MISTAKES]):
+        axis = bottom.add_subplot(2, MOST_MISTAKES // 2, place + 1)
+        _show(axis, window_of(source.image(), evaluation.model.preparation))
+        caption = f"{Path(source.name).name[:22]}\n{source.label} as {label} {probability:.2f}"
+        axis.set_title(_printable(caption), fontsize=8, parse_math=False)
+    _save(figure, path)
+
+
+def _confusion(axis: Any, counts: np.ndarray, labels: Sequence[str]) -> None:
+    axis.imshow(
+        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), "Blues", vmin=0, vmax=1.5
+    )
+    for (row, column), count in np.ndenumerate(counts):
+        axis.text(column, row, count, ha="center", va="center")
+    axis.set_xticks(range(len(labels) + 1), [*labels, "none"], parse_math=False)
+    axis.set_yticks(range(len(labels)), labels, parse_math=False)
+    axis.set(xlabel="answer", ylabel="true class", title="Confusion")
+
+
+def _occlusion(view: np.ndarray, label: int, predict: Predict) -> np.ndarray:
+    """From 0 to 1: how far a class's probability falls when each part of the view is blanked."""
+    edges = np.linspace(0, len(view), OCCLUSION_STEPS + 1).round().astype(int)
+    views = np.repeat(view[None], OCCLUSION_STEPS**2, axis=0)
+    for number, (row, column) in enumerate(np.ndindex(OCCLUSION_STEPS, OCCLUSION_STEPS)):
+        views[number, edges[row] : edges[row + 1], edges[column] : edges[column + 1]] = 0
+    changed, fall = (views != view).any(axis=(1, 2)), np.zeros(len(views))
+    fall[changed] = predict(view[None])[0, label] - predict(views[changed])[:, label]
+    heat = cv2.resize(fall.reshape(OCCLUSION_STEPS, -1).clip(0), view.shape)
+    return (heat / max(heat.max(), 1e-6)).clip(0, 1)
+
+
+def _show(axis: Any, pixels: np.ndarray, colours: str = "magma") -> None:
+    axis.imshow(pixels, colours, origin="lower", vmin=0, vmax=255)
+    axis.set_axis_off()
+
+
+def _printable(text: str) -> str:
+    return text.encode("latin-1", "replace").decode("latin-1")  # the font has no more for certain
+
+
+def _save(figure: Figure, path: Path) -> None:
+    kind = path.suffix.lower()[1:]
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=90, metadata={"Creator": CREATOR})
+    write_file(path, content.getvalue())
