@@ -1,0 +1,1 @@
+"""Whole surveys: mosaic → patch → islands → groups → galaxies → merge, joined up by run.py."""
