@@ -1,0 +1,1 @@
+"""The web service: a page and a JSON API over a store of sources, labels and models."""
