@@ -1,4 +1,4 @@
-"""Time and peak memory of building the paper's PNGs and LMDBs, at a tenth and at full size."""
+"""PNGs to an LMDB beside Caffe's convert_imageset, and the paper's whole set of both."""
 
 import resource
 import tempfile
@@ -6,11 +6,27 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from measure import timed
+
+from radiomorph.caffe.locate import find_caffe
 from radiomorph.simulate import write_simulated
+from radiomorph.training.databases import write_lmdb
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.stages import stages_of
+
+
+def beside_caffe(scratch: Path, pngs: list[Path]) -> None:
+    (scratch / "list.txt").write_text("".join(f"{path} 0\n" for path in pngs))
+    converter = find_caffe().program.with_name("convert_imageset")
+    theirs = timed(converter, "--gray", "/", "list.txt", "theirs.lmdb", cwd=scratch)[0]
+    started = time.perf_counter()
+    write_lmdb(scratch / "ours.lmdb", pngs, [0] * len(pngs))
+    ours = time.perf_counter() - started
+    print(
+        f"{len(pngs):,} PNGs to an LMDB: {ours:.1f} s; Caffe {theirs:.1f} s, {theirs / ours:.1f}x"
+    )
 
 
 def main(scratch: Path) -> None:
@@ -25,6 +41,7 @@ def main(scratch: Path) -> None:
         seconds = time.perf_counter() - started
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{len(images.views):7,} PNGs and three LMDBs {seconds:6.1f} s {megabytes:5.0f} MB")
+    beside_caffe(scratch, sorted(images.folder.glob("png/*/*.png"))[::3])
 
 
 if __name__ == "__main__":

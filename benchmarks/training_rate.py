@@ -49,8 +49,7 @@ def main(scratch: Path) -> None:
     cases = {
         "caffe train": (lmdb, "caffe", "auto"),
         "torch, float32, LMDB": (lmdb, "torch", "float32"),
-        "torch, bfloat16, LMDB": (lmdb, "torch", "bfloat16"),
-        "torch, bfloat16, on the device": (on_device, "torch", "bfloat16"),
+        "torch, auto, on the device": (on_device, "torch", "auto"),
     }
     rates = {}
     for name, case in cases.items():
