@@ -89,7 +89,7 @@ def peers(scratch: Path) -> dict[str, tuple[list[object], dict[str, str]]]:
         "astropy",
         "pyerfa",
         "pyyaml",
-        "packaging",
+        "packaging<24",
     ]
     subprocess.run([*pip, *for_caffe], check=True, capture_output=True)
     path = os.pathsep.join(filter(None, [caffes.get("PYTHONPATH"), str(scratch / "astropy")]))

@@ -42,6 +42,14 @@ def test_the_classifier_on_sources_that_its_nets_never_saw(real_data, classifier
     assert summary["balanced_accuracy"]["value"] == pytest.approx(0.838, abs=0.005)
 
 
+def test_skipping_the_third_net_changes_no_vote(real_data, shipped):
+    images = sorted((real_data / "first-raw").glob("*.fz"))[::8]
+    full, lazy = (fuse(images, shipped, every_net=every) for every in (True, False))
+    assert [r.label for r in lazy] == [r.label for r in full]
+    assert [r.confidence for r in lazy] == pytest.approx([r.confidence for r in full], abs=1e-2)
+    assert {len(r.probabilities) for r in lazy} == {2, 3}
+
+
 def test_the_published_tools_samples(real_data, shipped):
     results = fuse(real_data / "published-samples", shipped)
     assert {result.path.stem: result.label for result in results} == SAMPLES

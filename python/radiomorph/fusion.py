@@ -1,23 +1,29 @@
 """Prediction from end to end: read, prepare, run the nets, vote."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from radiomorph.engines import Forward, open_engine
 from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.nets.model import FUSED, Model, ModelLike, load_model, require_vote
+from radiomorph.nets.model import FUSED, Model, ModelLike, Net, load_model, require_vote
 from radiomorph.prepare import Preparation, prepare
 from radiomorph.read.images import expand, read_file
 from radiomorph.vote import vote
+from radiomorph.workers import usable_cores
 
 BATCH = 16  # ours: larger batches leave the processor's cache and run no faster
+MOST_LANES = 4  # ours: one reader keeps no more busy
 
+Outputs = dict[str, dict[str, float]]  # for one image: probabilities by net and by label
+Voter = Callable[[list[np.ndarray]], list[Outputs]]
 StrPath = str | os.PathLike[str]
 
 
@@ -37,55 +43,98 @@ def fuse(
     images: StrPath | Iterable[StrPath],
     models: ModelLike = FUSED,
     engine: str = "openvino",
+    every_net: bool = True,
 ) -> list[Result]:
     """Classify files and folders of FITS, PNG or JPEG cutouts, in the order given.
 
     A bad image gives a result with the status ``error``. A bad model raises RadiomorphError.
+    Without ``every_net``, a net that cannot change the vote is not run, and has no probabilities.
     """
-    return list(fuse_lazily(images, models, engine))
+    return list(fuse_lazily(images, models, engine, every_net))
 
 
 def fuse_lazily(
-    images: StrPath | Iterable[StrPath], models: ModelLike, engine: str
+    images: StrPath | Iterable[StrPath], models: ModelLike, engine: str, every_net: bool = False
 ) -> Iterator[Result]:
     """As ``fuse``, but each result comes as soon as it is known, in bounded memory."""
-    model = load_model(models)
-    require_vote(model)
     given = [images] if isinstance(images, str | os.PathLike) else images
     paths = [path for each in given for path in expand(Path(each))]
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+    model = load_model(models)
+    require_vote(model)
+    # Batches side by side, each on one core, run faster than one at a time on all.
+    lanes = (
+        min(usable_cores(), len(batches), MOST_LANES) if engine == "openvino" and batches[1:] else 1
+    )
+    threads = usable_cores() // lanes if lanes > 1 else 0
 
     def load(batch: list[Path]) -> list[np.ndarray | Result]:
         return [_load(path, model.preparation) for path in batch]
 
+    def answer(batch: list[Path], reading: Future, voter: Voter) -> list[Result]:
+        loaded = reading.result()
+        outputs = iter(voter([item for item in loaded if isinstance(item, np.ndarray)]))
+        pairs = zip(batch, loaded, strict=True)
+        return [
+            item if isinstance(item, Result) else _result(p, next(outputs)) for p, item in pairs
+        ]
+
     with ExitStack() as stack:
-        reader = stack.enter_context(ThreadPoolExecutor(1))
-        coming = reader.submit(load, batches[0] if batches else [])
-        forward = stack.enter_context(open_engine(engine, model.nets))
-        for batch, following in zip(batches, [*batches[1:], []], strict=False):
-            loaded, coming = coming.result(), reader.submit(load, following)
-            pixels = [item for item in loaded if isinstance(item, np.ndarray)]
-            outputs = net_probabilities(model, forward, pixels)
-            for path, item in zip(batch, loaded, strict=True):
-                if isinstance(item, Result):
-                    yield item
-                else:
-                    nets = next(outputs)
-                    verdict = vote(nets.values())
-                    yield Result(path, "ok", verdict.label, verdict.confidence, nets)
+        voters = [
+            stack.enter_context(open_voter(model, engine, every_net, threads)) for _ in range(lanes)
+        ]
+        reader, *runners = (stack.enter_context(ThreadPoolExecutor(1)) for _ in range(1 + lanes))
+        coming: deque[Future] = deque()
+        for number, batch in enumerate(batches):
+            lane = number % lanes
+            coming.append(
+                runners[lane].submit(answer, batch, reader.submit(load, batch), voters[lane])
+            )
+            if len(coming) > 2 * lanes:
+                yield from coming.popleft().result()
+        for job in coming:
+            yield from job.result()
 
 
-def net_probabilities(
-    model: Model, forward: Forward, pixels: list[np.ndarray]
-) -> Iterator[dict[str, dict[str, float]]]:
-    """For each prepared image, the probabilities by net and by label."""
-    for start in range(0, len(pixels), BATCH):
-        outputs = forward(np.stack(pixels[start : start + BATCH]))
-        for rows in zip(*outputs, strict=True):
-            yield {
-                net.name: dict(zip(net.labels, row.tolist(), strict=True))
-                for net, row in zip(model.nets, rows, strict=True)
-            }
+@contextmanager
+def open_voter(
+    model: Model, engine: str = "openvino", every_net: bool = False, threads: int = 0
+) -> Iterator[Voter]:
+    """Once a class has won both its pairs, the third changes neither label nor confidence."""
+    with ExitStack() as stack:
+
+        @cache
+        def forward(net: Net) -> Forward:
+            return stack.enter_context(open_engine(engine, [net], threads))
+
+        def voter(views: list[np.ndarray]) -> list[Outputs]:
+            found: list[Outputs] = [{} for _ in views]
+            for is_last_round in (False, True):
+                for net in model.nets:
+                    wanted = [
+                        n
+                        for n, so_far in enumerate(found)
+                        if net.name not in so_far
+                        and (every_net or _is_next(net, so_far, is_last_round))
+                    ]
+                    rows = forward(net)(np.stack([views[n] for n in wanted]))[0] if wanted else ()
+                    for number, row in zip(wanted, rows, strict=True):
+                        found[number][net.name] = dict(zip(net.labels, row.tolist(), strict=True))
+            return found
+
+        yield voter
+
+
+def _is_next(net: Net, so_far: Outputs, is_last_round: bool) -> bool:
+    winners = [max(pair, key=pair.__getitem__) for pair in so_far.values()]
+    if len(set(winners)) < len(winners):
+        return False
+    return is_last_round or len(winners) != 1 or winners[0] in net.labels
+
+
+def _result(path: Path, outputs: Outputs) -> Result:
+    verdict = vote(outputs.values())
+    return Result(path, "ok", verdict.label, verdict.confidence, outputs)
 
 
 def _load(path: Path, preparation: Preparation) -> np.ndarray | Result:

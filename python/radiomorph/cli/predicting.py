@@ -46,7 +46,7 @@ def _fuse(options: argparse.Namespace) -> int:
     if table not in (None, "-"):
         _check_table_path(Path(table))
     rows, failed = [], False
-    for result in fuse_lazily(options.images, options.model, options.engine):
+    for result in fuse_lazily(options.images, options.model, options.engine, bool(table)):
         if result.error:
             failed = True
             print(f"radiomorph: {result.error}", file=sys.stderr)

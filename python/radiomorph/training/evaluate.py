@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from radiomorph.cascade import open_predictor
-from radiomorph.engines import open_engine
 from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.fusion import net_probabilities
+from radiomorph.fusion import open_voter
 from radiomorph.labels import CLASSES
 from radiomorph.nets.model import Model
 from radiomorph.prepare import prepare
@@ -22,7 +21,7 @@ from radiomorph.training.sample import Source, located
 from radiomorph.training.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
 from radiomorph.vote import Verdict, vote
 
-CHUNK = 256
+CHUNK = 64
 
 
 def views_of(model: Model, sources: Sequence[Source]) -> Iterator[list[np.ndarray | None]]:
@@ -50,9 +49,9 @@ def verdicts(model: Model, sources: Sequence[Source]) -> list[Verdict | None]:
     if model.combine != "vote":
         return _likeliest(model, probabilities_of(model, sources))
     answers: list[Verdict | None] = []
-    with open_engine("openvino", model.nets) as forward:
+    with open_voter(model) as voter:
         for views in views_of(model, sources):
-            nets = net_probabilities(model, forward, [view for view in views if view is not None])
+            nets = iter(voter([view for view in views if view is not None]))
             answers += [None if view is None else vote(next(nets).values()) for view in views]
     return answers
 
