@@ -68,6 +68,11 @@ def catalogue(places=PLACES):
     return Table(WCS(HEADER).pixel_to_world_values(*np.transpose(places)), names=("ra", "dec"))
 
 
+def cutout_of(path, position, half, scratch):
+    [cut] = open_mosaic(path, Preparation(), None, scratch).cutouts(np.array([position]), [half])
+    return cut.read()
+
+
 def test_every_row_comes_back_with_its_galaxy(mosaic):
     given = catalogue([*PLACES, (0, 0)])
     given["dec"][-1], given["label"], given["Total_flux"] = 91, "mine", np.arange(10.0)
@@ -153,10 +158,8 @@ def test_forms_of_mosaic(tmp_path, sky, form):
     result = survey(path, catalogue()[:6], prior="equal")
     assert list(result.rows["label"]) == LABELS[:6]
     assert result.galaxies["flux"][1] == pytest.approx(400 * NOISE_JY, rel=0.05)
-    cutout = open_mosaic(path, Preparation(), None, tmp_path / "unpacked").cutout(
-        *catalogue()[0], 50
-    )
-    assert np.unravel_index(np.nanargmax(cutout), (100, 100)) == pytest.approx((85, 70), abs=1.1)
+    cutout = cutout_of(path, tuple(catalogue()[0]), 50, tmp_path / "unpacked")
+    assert np.unravel_index(np.nanargmax(cutout), cutout.shape) == pytest.approx((85, 70), abs=1.1)
 
 
 def test_a_sharper_elliptical_beam_is_smoothed_to_the_models(tmp_path):
@@ -168,7 +171,7 @@ def test_a_sharper_elliptical_beam_is_smoothed_to_the_models(tmp_path):
     )  # to the north-east
     point = 0.5 ** (4 * ((along * 0.6 / 4) ** 2 + (across * 0.6 / 2) ** 2))
     fits.writeto(tmp_path / "m.fits", point, header)
-    cutout = open_mosaic(tmp_path / "m.fits", Preparation(), None, tmp_path).cutout(10, 10, 20)
+    cutout = cutout_of(tmp_path / "m.fits", (10, 10), 20, tmp_path)
     y, x = np.indices(cutout.shape).reshape(2, -1)
     spread = np.cov(x, y, aweights=cutout.clip(0).ravel(), ddof=0)
     np.testing.assert_allclose(spread, np.eye(2) * (3 / 2.355) ** 2, atol=0.08)

@@ -71,8 +71,11 @@ def clipped_statistics(pixels: np.ndarray) -> tuple[float, float]:
 def centre(pixels: np.ndarray, side: int, fill: float = 0) -> np.ndarray:
     """The central square of an image, padded where the image is smaller."""
     if min(pixels.shape) < side:
-        margins = [(max(side - length + 1, 0) // 2,) * 2 for length in pixels.shape]
-        pixels = np.pad(pixels, margins, constant_values=fill)
+        height, width = pixels.shape
+        above, beside = (max(side - length + 1, 0) // 2 for length in pixels.shape)
+        padded = np.full((height + 2 * above, width + 2 * beside), fill, pixels.dtype)
+        padded[above : above + height, beside : beside + width] = pixels
+        pixels = padded
     top, left = ((length - side) // 2 for length in pixels.shape)
     return pixels[top : top + side, left : left + side]
 
@@ -119,9 +122,13 @@ def prepare_field(image: Image, preparation: Preparation) -> np.ndarray | None:
 def clip_field(raw: np.ndarray, noise: float, preparation: Preparation) -> np.ndarray | None:
     """From a field with no blanks and a background of zero, to 8 bits."""
     clipped = _apply_floor(raw, noise, preparation)
-    if preparation.view == "fovea":  # so that a bright source far out costs the target no levels
-        clipped = np.minimum(clipped, centre(clipped, preparation.window).max())
-    return _to_bytes(clipped)
+    # A fovea is scaled to its window, so that a bright source far out costs the target no levels.
+    scale = (
+        centre(clipped, min(preparation.window, *raw.shape))
+        if preparation.view == "fovea"
+        else clipped
+    )
+    return _to_bytes(clipped, scale.max())
 
 
 def _shrink(image: Image, preparation: Preparation) -> np.ndarray | None:
@@ -201,12 +208,16 @@ def _apply_floor(raw: np.ndarray, noise: float, preparation: Preparation) -> np.
     if preparation.floor == "zero":
         return np.where(raw < floor, np.float32(0), raw)
     if preparation.floor == "subtract":
-        return np.maximum(raw - floor, np.float32(0))
+        return (raw - floor).clip(np.float32(0), np.float32(np.inf))
     return raw
 
 
-def _to_bytes(pixels: np.ndarray) -> np.ndarray | None:
-    low, high = pixels.min(), pixels.max()
+def _to_bytes(pixels: np.ndarray, high: float | None = None) -> np.ndarray | None:
+    low, high = pixels.min(), pixels.max() if high is None else high
     if high == low:
         return None
-    return ((pixels - low) / (high - low) * 255 + 0.5).astype(np.uint8)
+    scaled = pixels - low
+    scaled /= high - low
+    scaled *= 255
+    scaled += 0.5
+    return scaled.clip(0, 255, out=scaled).astype(np.uint8)

@@ -70,8 +70,10 @@ def add_survey(versions: Versions, path: Path) -> int:
         with tempfile.TemporaryDirectory(prefix="radiomorph-") as scratch:
             mosaic = open_mosaic(Path(name), model.preparation, here["beam"][0], Path(scratch))
             preparation = replace(model.preparation, pixel_arcsec=mosaic.pixel_arcsec)
-            for row in here:
-                pixels = mosaic.cutout(row["ra"], row["dec"], preparation.field // 2)
+            positions = np.c_[np.array(here["ra"]), np.array(here["dec"])]
+            cuts = mosaic.cutouts(positions, [preparation.field // 2] * len(here))
+            for row, cut in zip(here, cuts, strict=True):
+                pixels = cut.read()
                 header = sky_header(pixels.shape, (row["ra"], row["dec"]), mosaic.pixel_arcsec)
                 header["BMAJ"] = mosaic.beam_arcsec / 3600
                 hdu = fits.PrimaryHDU(pixels, header)

@@ -29,6 +29,7 @@ STATUSES = (OK, TOO_LARGE, EDGE, ARTEFACT, NO_SOURCE, BLANK, ERROR)  # the most 
 # Ours: how near a galaxy's middle a row must be, over its size, to be taken for its host.
 ONLY_ROW_OFFSET, CORE_OFFSET = 0.45, 0.18
 SURROUNDINGS = 30  # ours: pixels beyond its size in which a deep hole makes it an artefact
+SMALL_DIAMETER, SMALL_SIDE = 12, 64  # ours: pixels; farther from so small a source is only noise
 
 # x and y are the mosaic's pixels; size is in arcsec; status is a place in STATUSES.
 GALAXY = np.dtype(
@@ -156,6 +157,8 @@ def _look(
     """The status and the view of one galaxy, with every other's emission masked."""
     shrink = max(diameter / preparation.window, 1)
     side, window = round(preparation.field * shrink), preparation.window
+    if diameter < SMALL_DIAMETER:
+        side = window = min(SMALL_SIDE, window)
     corner = np.floor(middle - side / 2 + 1).astype(int)
     raw, numbers = _square(patch.pixels, corner, side, 0).copy(), _square(numbers, corner, side, -1)
     rows, columns = np.divmod(np.flatnonzero(numbers >= 0), side)
@@ -166,7 +169,7 @@ def _look(
     field = clip_field(raw, noise, preparation)
     if field is None:
         return NO_SOURCE, None
-    view = view_of(field, preparation)
+    view = view_of(centre(field, preparation.field), preparation)
     if shrink > 1:
         return TOO_LARGE, view
     near = min(round(diameter) + SURROUNDINGS, window)

@@ -5,7 +5,9 @@ import gzip
 import math
 import shutil
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -102,20 +104,22 @@ class Mosaic:
             sky = self.wcs.pixel_to_world(*places.T).icrs
         return np.transpose([sky.ra.deg, sky.dec.deg])
 
-    def cuts(self, spans: np.ndarray, margin: int = MARGIN) -> list[Cut]:
+    def cuts(self, spans: np.ndarray, margins: Sequence[int] = ()) -> list[Cut]:
         """One for each span of pixels (left, bottom, right, top), with a margin around it."""
         middles = (spans[:, :2] + spans[:, 2:]) / 2
         steps = self._steps(middles)
         steps[np.isnan(steps).any(axis=(1, 2))] = self._steps(self.wcs.wcs.crpix[None] - 1)
-        return [self._cut(span, step, margin) for span, step in zip(spans, steps, strict=True)]
+        return list(map(self._cut, spans, steps, margins or repeat(MARGIN)))
 
-    def cutout(self, ra: float, dec: float, half: int) -> np.ndarray:
-        """A square of ``2 × half`` pixels around a position, as a cut gives it."""
-        place = self.places_of(np.array([[ra, dec]]))
-        if not ((place >= -half * self.zoom) & (place < np.add(self.size, half * self.zoom))).all():
-            raise RadiomorphError(f"{self.name}: does not cover {ra} {dec}. Give the same mosaic.")
-        [cut] = self.cuts(np.c_[place, place], half)
-        return cut.read()[: 2 * half, : 2 * half]
+    def cutouts(self, positions: np.ndarray, halves: Sequence[int]) -> list[Cut]:
+        """For each (ra, dec), a square of about twice its ``half`` pixels a side."""
+        places = self.places_of(positions)
+        slack = MARGIN * self.zoom
+        if not ((places >= -slack) & (places < np.add(self.size, slack))).all():
+            raise RadiomorphError(
+                f"{self.name}: does not cover its galaxies. Give the same mosaic."
+            )
+        return self.cuts(np.c_[places, places], halves)
 
     def _steps(self, places: np.ndarray) -> np.ndarray:
         """At each place, the matrix from a step in (x, y) to arcsec (west, north)."""

@@ -10,22 +10,33 @@ import numpy as np
 from astropy.table import Table
 
 from radiomorph.errors import RadiomorphError
-from radiomorph.surveys.mosaic import Mosaic
+from radiomorph.surveys.mosaic import Cut, Mosaic
 from radiomorph.write.thumbnails import as_png, stretched
 
-MOST_OF_A_CLASS = 150  # ours: a page of some megabytes
-LEAST_MARGIN, MOST_MARGIN = 24, 150  # pixels from a thumbnail's centre to its side
+MOST_OF_A_CLASS = 100  # ours: a page of some megabytes
+LEAST_HALF, MOST_HALF = 24, 150  # pixels from a thumbnail's centre to its side
 
 
 def gallery_page(galaxies: Table, mosaics: Sequence[Mosaic]) -> str:
     """Of a large class it shows an even spread, from the most to the least confident."""
-    by_name, cards = {mosaic.name: mosaic for mosaic in mosaics}, []
+    shown: list[int] = []
     labels = np.unique(galaxies["label"]).tolist()
     for label in labels:
         members = np.flatnonzero(galaxies["label"] == label)
         members = members[np.argsort(-galaxies["probability"][members], kind="stable")]
         places = np.unique(np.linspace(0, len(members) - 1, MOST_OF_A_CLASS).round().astype(int))
-        cards += [_card(galaxies[row], by_name[galaxies["mosaic"][row]]) for row in members[places]]
+        shown += members[places].tolist()
+    cards = []
+    for mosaic in {mosaic.name: mosaic for mosaic in mosaics}.values():
+        if here := [row for row in shown if galaxies["mosaic"][row] == mosaic.name]:
+            chosen = galaxies[here]
+            halves = np.clip(
+                0.8 * np.array(chosen["size"]) / mosaic.pixel_arcsec, LEAST_HALF, MOST_HALF
+            )
+            cuts = mosaic.cutouts(
+                np.c_[np.array(chosen["ra"]), np.array(chosen["dec"])], halves.astype(int).tolist()
+            )
+            cards += map(_card, chosen, cuts)
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.substitute(
         {key: escape(value) for key, value in galaxies.meta.items()},
@@ -35,10 +46,9 @@ def gallery_page(galaxies: Table, mosaics: Sequence[Mosaic]) -> str:
     )
 
 
-def _card(galaxy: Table.Row, mosaic: Mosaic) -> str:
-    margin = int(np.clip(0.8 * galaxy["size"] / mosaic.pixel_arcsec, LEAST_MARGIN, MOST_MARGIN))
+def _card(galaxy: Table.Row, cut: Cut) -> str:
     try:
-        pixels = mosaic.cutout(galaxy["ra"], galaxy["dec"], margin)
+        pixels = cut.read()
     except RadiomorphError:  # a damaged part of the file, beside the galaxy
         pixels = np.zeros((2, 2))
     png = base64.b64encode(as_png(stretched(pixels))).decode()
