@@ -40,7 +40,7 @@ def learning_curves(experiments: Experiments) -> bytes:
     axes = figure.subplots(2, len(experiments.moments), sharey="row", sharex=True)
     losses = {"paper sample": "training loss", "paper solver": "the same with the paper's solver"}
     for (name, moments), top, bottom in zip(experiments.moments.items(), *axes, strict=True):
-        for run_name in losses.keys() & experiments.runs.keys():
+        for run_name in filter(experiments.runs.__contains__, losses):
             lines = (experiments.runs[run_name].folder / name / LOG).read_text().splitlines()
             curve = {r.iteration: r.value for r in readings(lines) if r.name == "loss"}
             colour = "C3" if run_name == "paper solver" else "k"
@@ -91,15 +91,14 @@ def sample_predictions(experiments: Experiments) -> bytes:
 
 
 def with_and_without_clipping(experiments: Experiments) -> tuple[bytes, str]:
-    """Figure 10, for the first source whose answer changes; and how often that matters."""
+    """Figure 10, for the first source that only clipping gets right; and how often that matters."""
     run = experiments.runs["3σ"]
     unclipped = verdicts(
         replace(load_model(run.model), preparation=CLIPPINGS["none"]), run.validation
     )
     pairs = list(zip(run.answers, unclipped, strict=True))
-    changed = (
-        n for n, (a, b) in enumerate(pairs) if a and b and a.label.strip("?") != b.label.strip("?")
-    )
+    said = [[answer and answer.label.strip("?") for answer in pair] for pair in pairs]
+    changed = (n for n, (a, b) in enumerate(said) if b and a == run.validation[n].label != b)
     number = next(changed, 0)
     source, panels = run.validation[number], []
     for clipping, answer in zip(("3σ", "none"), pairs[number], strict=True):

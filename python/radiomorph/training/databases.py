@@ -1,8 +1,8 @@
 """Rendering views to PNGs, and PNGs to the LMDBs that Caffe reads."""
 
-import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,9 +15,11 @@ from radiomorph.errors import RadiomorphError
 from radiomorph.nets.schema import message
 from radiomorph.training.augment import render
 from radiomorph.training.sample import Sample
+from radiomorph.workers import usable_cores
 
-CHUNK = 1024  # ours: images held at once, and records in one LMDB transaction
+CHUNK = 512  # ours: images in one job, and records in one LMDB transaction
 RECORD_BYTES = 24_576  # a Datum of 150×150 bytes fills six of LMDB's pages
+_UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # mostly zeros need none
 
 Output = TypeVar("Output")
 
@@ -37,7 +39,7 @@ def write_pngs(folder: Path, sample: Sample, views: np.ndarray) -> None:
             source = views[number]["source"]
             pixels = render(sample.fields[source], views[number], size, is_fovea)
             path = png_path(draft, sample.sources[source].label, number)
-            path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+            path.write_bytes(cv2.imencode(".png", pixels, _UNFILTERED)[1].tobytes())
 
         for _ in _on_all_cores(write, len(views)):
             pass
@@ -47,7 +49,7 @@ def write_lmdb(folder: Path, pngs: Sequence[Path], labels: Sequence[int]) -> Non
     """Caffe reads records in key order and never shuffles, so the order given is the order read."""
 
     def record(number: int) -> tuple[bytes, bytes]:
-        pixels = cv2.imdecode(np.fromfile(pngs[number], np.uint8), cv2.IMREAD_GRAYSCALE)
+        pixels = cv2.imdecode(np.frombuffer(pngs[number].read_bytes(), np.uint8), cv2.IMREAD_GRAYSCALE)
         if pixels is None:
             raise RadiomorphError(f"{pngs[number]}: is damaged. Delete its set, and run again.")
         height, width = pixels.shape
@@ -59,21 +61,24 @@ def write_lmdb(folder: Path, pngs: Sequence[Path], labels: Sequence[int]) -> Non
     try:
         with (
             new_folder(folder) as draft,
-            lmdb.open(str(draft), map_size=room, sync=False) as database,
+            lmdb.open(str(draft), map_size=room) as database,
         ):
             for records in _on_all_cores(record, len(pngs)):
                 with database.begin(write=True) as transaction:
                     transaction.cursor().putmulti(records, append=True)
-            database.sync(True)
     except lmdb.Error as error:
         raise RadiomorphError(f"{folder}: {error}. Check that the disk has room.") from error
 
 
 def _on_all_cores(job: Callable[[int], Output], count: int) -> Iterator[list[Output]]:
     """Run a job on every number below ``count``, and yield the outputs in order, in chunks."""
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     with ThreadPoolExecutor(cores) as pool:
+        coming: deque[Future] = deque()  # work goes on while the caller writes a chunk
         for start in range(0, count, CHUNK):
-            shares = np.array_split(np.arange(start, min(start + CHUNK, count)), cores)
-            done = pool.map(lambda share: [job(number) for number in share.tolist()], shares)
-            yield [output for outputs in done for output in outputs]
+            numbers = range(start, min(start + CHUNK, count))
+            coming.append(pool.submit(list, map(job, numbers)))
+            if len(coming) > 2 * cores:
+                yield coming.popleft().result()
+        for chunk in coming:
+            yield chunk.result()

@@ -1,6 +1,5 @@
 """What a run will cost, said before it starts and kept up to date as it goes."""
 
-import os
 import time
 from collections import deque
 from threading import Event
@@ -10,6 +9,7 @@ from radiomorph.progress import SECONDS_BETWEEN_LINES, Say, duration
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.solvers import SolverProgram
 from radiomorph.training.stages import Stage, stages_of
+from radiomorph.workers import usable_cores
 
 # Images a second on two cores, rounded down from docs/performance.md.
 TWO_CORE_RATES = {"caffe": 65.0, "torch": 230.0}
@@ -29,7 +29,7 @@ def opening_estimate(recipe: Recipe, program: SolverProgram) -> str:
         return f"{line} Each of its {1 + recipe.folds} nets gives its time left as it goes."
     if program.gpus and program.engine == "torch":
         return f"{line} A time estimate follows the first iterations."
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     on_cpu = {
         engine: images / (rate * (cores / 2) ** CORE_SCALING)
         for engine, rate in TWO_CORE_RATES.items()
