@@ -18,7 +18,8 @@ TEXTS = {
     "VizieR": "#Column RAJ2000 and DEJ2000 (A12)\n\n_RAJ2000|_DEJ2000|FIRST|RAJ2000|DEJ2000|Fint\n"
     'deg|deg||"h:m:s"|"d:m:s"|mJy\n---|---|---|---|---|---\n'
     "10.5|-0.5|J1|00 42 00.0|-00 30 00|2\n200.25|30|J2|13 21 00.0|+30 00 00|4\n",
-    "spreadsheet": "My sources;;\n;;\nName;RA (deg);Dec (deg)\na;10,5;-0,5\n;;\nb;200,25;30\n",
+    "spreadsheet": "My sources;;\n;;\nName;RA (deg);Dec (deg);Fint\n"
+    "a;10,5;-0,5;2,0\n;;\nb;200,25;30;4\n",
     "no header": "10.5 -0.5\n\n200.25,30\n",
     "no header, sexagesimal": "00 42 00 -00 30 00\n13:21:00\t+30:00:00\n",
     "no header, names": "3C 31 00h42m00s -00d30m00s\nNGC 7, 200.25, 30\n",
@@ -31,7 +32,7 @@ def test_text(tmp_path, maker):
     (tmp_path / "list.txt").write_text(TEXTS[maker])
     found = read_catalogue(tmp_path / "list.txt")
     np.testing.assert_allclose(found.positions, POSITIONS)
-    has_flux = maker in ("PyBDSF", "Aegean", "Selavy", "VizieR")
+    has_flux = maker in ("PyBDSF", "Aegean", "Selavy", "VizieR", "spreadsheet")
     np.testing.assert_allclose(found.fluxes, [0.002, 0.004] if has_flux else np.nan)
 
 

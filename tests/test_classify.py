@@ -1,4 +1,5 @@
 import csv
+import resource
 import shutil
 from dataclasses import replace
 
@@ -211,3 +212,28 @@ def test_reliability_weighs_the_classes_equally():
     figures = Reliability(np.array([[0.75, 0.25]] * 4), np.array([0, 0, 0, 1])).summary()
     assert figures["brier"]["value"] == (0.125 + 1.125) / 2
     assert figures["calibration_error"]["value"] == 0.25
+
+
+def limited(kind, most):
+    return lambda: resource.setrlimit(kind, (most, most))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.fits", "out.vot", "out.parquet"])
+def test_a_full_disk_leaves_no_half_written_result(tmp_path, four_classes, name):
+    full = limited(resource.RLIMIT_FSIZE, 2000)
+    done = radiomorph("classify", four_classes, "-o", tmp_path / name, check=False, preexec_fn=full)
+    assert (done.returncode, "Check the path and the disk" in done.stderr) == (1, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_header_that_claims_a_huge_image_is_refused_under_a_memory_cap(tmp_path):
+    cards = {"SIMPLE": True, "BITPIX": -64, "NAXIS": 2, "NAXIS1": 10**6, "NAXIS2": 10**6}
+    (huge := tmp_path / "huge.fits").write_text(fits.Header(cards).tostring())
+    cap = limited(resource.RLIMIT_DATA, 2 << 30)
+    for *command, cause in (
+        ("classify", "1000000×"),
+        ("fuse", "1000000×"),
+        ("survey", "-o", tmp_path / "o.csv", "cut short"),
+    ):
+        done = radiomorph(*command, huge, check=False, preexec_fn=cap)
+        assert (done.returncode, cause in done.stderr) == (1, True)

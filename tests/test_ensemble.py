@@ -1,6 +1,8 @@
 """Training the four-class model, and adapting a model."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -40,6 +42,25 @@ def test_each_folds_net_learns_without_its_fold(tmp_path, four_classes):
         == run.model
     )
     assert sum("already trained" in line for line in said) == 3
+
+
+def test_ctrl_c_stops_every_net_and_leaves_a_snapshot(tmp_path, four_classes):
+    command = [
+        sys.executable,
+        "-m",
+        "radiomorph",
+        "train",
+        "--data",
+        four_classes,
+        "--work",
+        tmp_path,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "loss" in line)
+        process.terminate()
+        rest = process.stderr.read()
+    assert (process.returncode, rest.splitlines()[-1]) == (130, "radiomorph: stopped.")
+    assert list(tmp_path.glob("runs/*/net/snapshots/*.solverstate"))
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +17,7 @@ Output = TypeVar("Output")
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS")}
 _IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
 _CONNECT_SECONDS = 15
-_OPEN = ExitStack()  # a worker's engines, which last as long as it does
+_LOADED = threading.local()
 
 
 def usable_cores() -> int:
@@ -48,13 +46,11 @@ def run_jobs(
 
 def worker_model(folder: Path) -> tuple[Model, Predict]:
     """A saved model, loaded once for each thread of a worker: an engine serves one at a time."""
-    return _loaded(folder, threading.get_ident())
-
-
-@lru_cache(maxsize=64)
-def _loaded(folder: Path, _thread: int) -> tuple[Model, Predict]:
-    model = load_model(folder)
-    return model, _OPEN.enter_context(open_predictor(model, threads=1))
+    if getattr(_LOADED, "folder", None) != folder:
+        model = load_model(folder)
+        _LOADED.engines = open_predictor(model, threads=1)  # closed when the next replaces it
+        _LOADED.pair, _LOADED.folder = (model, _LOADED.engines.__enter__()), folder
+    return _LOADED.pair
 
 
 def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterator[tuple[int, Any]]:

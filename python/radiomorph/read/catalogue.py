@@ -32,9 +32,9 @@ _FLUXES = {
     "colfluxint": "mJy",  # Selavy, from CASDA
     "fint": "mJy",  # FIRST
 }
-_ONLY_LOOKS_A_NUMBER = re.compile(
-    r"(?m)^(?:0\d+|\d{16,})$|_"
-)  # an identifier, which must stay as it is
+_ONLY_LOOKS_A_NUMBER = re.compile(r"(?m)^(?:0\d+|\d{16,})$|_")  # an identifier, such as 007
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?(\d+|[1-9]\d{0,2},\d{3})")  # 1,200 could be either, so it stays text
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,9 @@ def _typed(text: Text) -> Table:
 
 
 def _column(cells: tuple[str, ...]) -> Any:
+    has_commas = all(not cell or _DECIMAL_COMMA.fullmatch(cell) for cell in cells)
+    if has_commas and not all(map(_THOUSANDS.fullmatch, filter(None, cells))):
+        cells = tuple(cell.replace(",", ".") for cell in cells)
     if any(cells) and not _ONLY_LOOKS_A_NUMBER.search("\n".join(cells)):
         for kind, blank in ((int, 0), (float, np.nan)):
             try:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -211,7 +212,7 @@ def _bare_positions(lines: list[str]) -> Text | None:
 
 def _is_data(cells: list[str], headings: list[str]) -> bool:
     """False for empty rows, comments, repeated headers, and lines of units or of dashes."""
-    if not cells or cells[0].startswith("#") or cells == headings:
+    if not cells or cells[0].startswith(("#", "```")) or cells == headings:
         return False
     if any(cell[-1:].isdigit() for cell in cells):
         return True
@@ -221,7 +222,9 @@ def _is_data(cells: list[str], headings: list[str]) -> bool:
 
 def degrees(text: str, axis: str) -> float:
     """Decimal degrees, or sexagesimal with right ascension in hours unless marked as degrees."""
-    plain = text.replace("−", "-").replace(",", ".")
+    plain = (
+        unicodedata.normalize("NFKC", text.replace("″", "s")).replace("−", "-").replace(",", ".")
+    )
     if match := _SEXAGESIMAL.fullmatch(plain):
         sign, whole, mark, minutes, seconds = match.groups()
         value = int(whole) + int(minutes) / 60 + float(seconds) / 3600

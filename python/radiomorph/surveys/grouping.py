@@ -26,6 +26,8 @@ UNLISTED_COST = 0.5  # where the catalogue has only one of the two
 # A host's arms: their longest, the ratios of their lengths and fluxes, and their angle's cosine.
 LONGEST_ARM, ARM_RATIO, ENDS_RATIO = 18.0, 3.2, 20.0
 BARE_COSINE, CORE_COSINE = 0.1, -0.88  # for a host on empty sky, and for one with a core
+FAINT_CORE = 0.25  # of its fainter lobe's peak: a core so faint counts as empty sky
+PIECE_DISTANCE = 10.0  # from a position to an unlisted piece of its galaxy
 NEAREST = 5  # islands that are tried as a host's lobes
 CORRIDOR = 0.14  # of a double's length: how far a core lies from its axis
 ON_ISLAND, BESIDE_ISLAND = 1.0, 2.4  # from a position to its emission; and if it has no arms
@@ -37,24 +39,34 @@ def group(
     """A group's number for each island, and for each ``listed`` (x, y), where −1 is none."""
     unit = beam * (SURVEY_BEAMS["FIRST"] / beam_arcsec) ** 0.5  # of distance, in pixels
     count = len(islands.fluxes)
-    if not count:
-        return np.empty(0, int), np.full(len(listed), -1)
+    if not (count and len(listed)):
+        return np.arange(count), np.full(len(listed), -1)
     tree = KDTree(islands.centres / unit)
     is_lobe = islands.spreads > LOBE_SPREAD + SPREAD_NOISE * islands.noises / islands.peaks
     under = _islands_under(listed, islands.numbers, ON_ISLAND * beam)
-    pairs = _pairs(islands, is_lobe, np.isin(np.arange(count), under), tree, unit)
+    is_listed, is_bare = np.isin(np.arange(count), under), under < 0
+    pairs = _pairs(islands, is_lobe, is_listed, tree, unit)
     # A position on empty sky, or on a lone point, may be a host galaxy between its lobes.
-    hosts = np.flatnonzero((under < 0) | ~(is_lobe[under] | np.isin(under, pairs)))
-    arms = _arms(listed[hosts] / unit, under[hosts], islands.fluxes, is_lobe, tree)
-    found, arms = hosts[arms[:, 0] >= 0], arms[arms[:, 0] >= 0]
-    under[found] = np.where(under[found] < 0, arms[:, 0], under[found])
-    cores = np.reshape(list(_cores(tree.data, pairs)), (-1, 2))
-    groups = components(
-        np.concatenate([pairs, cores, arms, np.c_[arms[:, 0], under[found]]]), count
-    )
+    is_extended = is_lobe | np.isin(np.arange(count), pairs)
+    hosts = np.flatnonzero(is_bare | ~is_extended[under])
+    arms = _arms(listed[hosts] / unit, under[hosts], islands, is_lobe, tree)
+    hosts, arms = hosts[arms[:, 0] >= 0], arms[arms[:, 0] >= 0]
+    under[hosts] = np.where(is_bare[hosts], arms[:, 0], under[hosts])
     distances, nearest = tree.query(listed / unit)
     is_near = distances < 2 * islands.widths[nearest] / unit + BESIDE_ISLAND
     under = np.where((under < 0) & is_near, nearest, under)
+    # What the catalogue leaves out near an extended galaxy is taken for a piece of it.
+    adopts = (under >= 0) & (is_bare | is_extended[under])
+    adopts[hosts] = True
+    strays = np.flatnonzero(
+        ~is_listed
+        & ~np.isin(np.arange(count), [*under, *pairs[is_listed[pairs].any(axis=1)].ravel()])
+    )
+    distances, rows = KDTree(listed / unit).query(tree.data[strays])
+    pieces = np.c_[strays, under[rows]][adopts[rows] & (distances < PIECE_DISTANCE)]
+    cores = np.reshape(list(_cores(tree.data, pairs)), (-1, 2))
+    links = [pairs, cores, arms, np.c_[arms[:, 0], under[hosts]], pieces]
+    groups = components(np.concatenate(links), count)
     return groups, np.where(under < 0, -1, groups[under])
 
 
@@ -97,7 +109,7 @@ def _costs(islands: Islands, pairs: np.ndarray, steps: np.ndarray, ratio: np.nda
 
 
 def _arms(
-    hosts: np.ndarray, cores: np.ndarray, fluxes: np.ndarray, is_lobe: np.ndarray, tree: KDTree
+    hosts: np.ndarray, cores: np.ndarray, islands: Islands, is_lobe: np.ndarray, tree: KDTree
 ) -> np.ndarray:
     """For each host, the nearest two like islands that lie on either side of it, or −1 and −1."""
     ranks = np.arange(min(NEAREST, tree.n))
@@ -109,12 +121,12 @@ def _arms(
     cosines = np.cos(np.angle(steps[:, inner]) - np.angle(steps[:, outer]))
     ends = np.stack([near[:, inner], near[:, outer]], axis=-1)
     fits = lengths[:, outer] < np.minimum(LONGEST_ARM, ARM_RATIO * lengths[:, inner])
-    fits &= fluxes[ends].max(axis=-1) < ENDS_RATIO * fluxes[ends].min(axis=-1)
+    fits &= islands.fluxes[ends].max(axis=-1) < ENDS_RATIO * islands.fluxes[ends].min(axis=-1)
     has_lobe, is_straight = is_lobe[ends].any(axis=-1), cosines < CORE_COSINE
-    with_core = is_straight & has_lobe & (ends != cores[:, None, None]).all(axis=-1)
-    fits &= np.where(
-        cores[:, None] < 0, is_straight | (has_lobe & (cosines < BARE_COSINE)), with_core
-    )
+    is_faint = islands.peaks[cores, None] < FAINT_CORE * islands.peaks[ends].min(axis=-1)
+    is_bare, is_bent = cores[:, None] < 0, has_lobe & (cosines < BARE_COSINE)
+    fits &= (ends != cores[:, None, None]).all(axis=-1)
+    fits &= np.where(is_bare | is_faint, is_straight | is_bent, is_straight & has_lobe)
     best = np.where(fits, lengths[:, outer], np.inf).argmin(axis=1)
     return np.where(fits.any(axis=1)[:, None], ends[np.arange(len(hosts)), best], -1)
 

@@ -49,7 +49,9 @@ def write_lmdb(folder: Path, pngs: Sequence[Path], labels: Sequence[int]) -> Non
     """Caffe reads records in key order and never shuffles, so the order given is the order read."""
 
     def record(number: int) -> tuple[bytes, bytes]:
-        pixels = cv2.imdecode(np.frombuffer(pngs[number].read_bytes(), np.uint8), cv2.IMREAD_GRAYSCALE)
+        pixels = cv2.imdecode(
+            np.frombuffer(pngs[number].read_bytes(), np.uint8), cv2.IMREAD_GRAYSCALE
+        )
         if pixels is None:
             raise RadiomorphError(f"{pngs[number]}: is damaged. Delete its set, and run again.")
         height, width = pixels.shape
