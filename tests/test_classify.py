@@ -179,6 +179,7 @@ def test_outputs_have_a_row_for_every_input(tmp_path, galaxy, classifier, suffix
         (["-o", "b.fits"], "not an earlier result"),
         (["-o", "c.txt"], "no known extension"),
         (["-o", "a.fits/c.csv"], "not in a folder"),
+        (["--cores", "-1"], "cannot run on -1 cores"),
         (["--model", "best"], "is not a model"),
     ],
 )

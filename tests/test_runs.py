@@ -48,7 +48,8 @@ def interrupt_at(words):
 @pytest.mark.parametrize("engine", ["caffe", "torch"])
 def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, caffe, engine):
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
-    recipe, sources = small_recipe(tmp_path, epochs=30), list_sources(simulated)
+    last = {"caffe": 2000, "torch": 200}[engine]  # iterations that take some seconds
+    recipe, sources = small_recipe(tmp_path, epochs=last / 10), list_sources(simulated)
     with pytest.raises(KeyboardInterrupt):
         train(
             recipe, sources, workshop=Workshop(tmp_path / "a", engine, say=interrupt_at("1vsbent"))
@@ -56,10 +57,12 @@ def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, ca
     work = (tmp_path / "a").rename(tmp_path / "moved")
     [stage] = work.glob("runs/*/fr1vsbent")
     stopped_at = latest_whole(stage)
-    assert 0 < stopped_at < 300
-    (stage / snapshot_paths(299)[0]).write_bytes(b"\x08\xab\x02")  # as a killed Caffe leaves one
-    assert (saved_iterations(stage)[-1], latest_whole(stage)) == (299, stopped_at)
-    (stage / snapshot_paths(299)[0]).unlink()
+    assert 0 < stopped_at < last
+    (stage / snapshot_paths(last - 1)[0]).write_bytes(
+        b"\x08\xab\x02"
+    )  # as a killed Caffe leaves one
+    assert (saved_iterations(stage)[-1], latest_whole(stage)) == (last - 1, stopped_at)
+    (stage / snapshot_paths(last - 1)[0]).unlink()
 
     said = []
     done = train(recipe, sources, workshop=Workshop(work, engine, say=said.append))

@@ -355,3 +355,11 @@ def test_real_fields(real_data, image, listed, rows):
         (result.galaxies["size"] < 4 * result.galaxies["beam"]) & (result.galaxies["beam"] > 10)
     ]
     assert not {"ok", "uncertain"} & set(small["status"])
+
+
+def test_faint_points_in_real_noise_are_compact(real_data):
+    galaxies = survey(real_data / "published-samples/3C194.fits").galaxies
+    faint = galaxies["snr"] < 10
+    assert faint.sum() > 5
+    assert (galaxies["label"][faint] == "Compact").mean() > 0.8
+    assert galaxies["label"][galaxies["snr"].argmax()] == "FRII"

@@ -16,6 +16,7 @@ from radiomorph.nets.batch_norm import folded, normalised
 from radiomorph.nets.caffemodel import encode_weights, fill_blob, read_weights
 from radiomorph.nets.model import Net
 from radiomorph.nets.schema import as_text, message
+from radiomorph.simulate import write_simulated
 from radiomorph.training import stages
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.pipeline import train
@@ -57,6 +58,8 @@ def test_twenty_steps_agree_with_caffe(tmp_path, simulated, caffe, case):
     start = CaffeNet(net, seed=0).weights()
     solver = stages.solver_settings(recipe, stage, 0, on_gpu=False)
     solver.snapshot = 0
+    if case == "residual layers":  # which diverge at the paper's rate, and so magnify rounding
+        solver.base_lr /= 10
     infogain = fill_blob(message("Blob"), np.array([[[[1, 0.2, 0], [0, 0.5, 0], [0.1, 0, 2]]]]))
     files = {
         "solver.prototxt": as_text(solver),
@@ -118,12 +121,13 @@ def free_port():
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_the_shipped_recipe_learns_with_no_images_on_disk(tmp_path, simulated, precision):
+def test_the_shipped_recipe_learns_with_no_images_on_disk(tmp_path, precision):
+    write_simulated(simulated := tmp_path / "sources", 30)
     recipe = replace(
         BEST, net=small_recipe(tmp_path).net, rank=8, batch=16, images_per_class=800, epochs=0
     )
     run = train(
         recipe, list_sources(simulated), (), 0.5, Workshop(tmp_path, "torch", None, precision)
     )
-    assert run.scores.right >= 12
+    assert run.scores.right >= 30  # of 45, where chance gives 15
     assert not [*tmp_path.rglob("*.png"), *tmp_path.rglob("*.lmdb")]

@@ -17,7 +17,7 @@ from radiomorph.read.inputs import as_image, named_inputs
 from radiomorph.read.sky import beam_arcsec, centre_position, position_in_name
 from radiomorph.read.tables import Position
 from radiomorph.screening import ARTEFACT, ERROR, NO_SOURCE, OK, OTHER_BEAM, screen
-from radiomorph.workers import run_jobs, worker_model
+from radiomorph.workers import check_cores, run_jobs, worker_model
 from radiomorph.write.tables import answers_table, measured
 
 CHUNK = 128  # ours: images that are held at once
@@ -44,6 +44,7 @@ def classify(
 
     inputs: a path to a file or folder, an HDU, an array or a ``Cutout2D``, or several of them.
     """
+    check_cores(cores)
     model, named = load_model(model), named_inputs(inputs)
     chunks = [named[start : start + CHUNK] for start in range(0, len(named), CHUNK)]
     are_files = all(isinstance(item, Path) for _, item in named)

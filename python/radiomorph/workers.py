@@ -14,6 +14,7 @@ from radiomorph.nets.model import Model, load_model
 Job = TypeVar("Job")
 Output = TypeVar("Output")
 
+MOST_CORES = 4096
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS")}
 _IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
 _CONNECT_SECONDS = 15
@@ -27,6 +28,11 @@ def usable_cores() -> int:
     return cpu_count()
 
 
+def check_cores(cores: int | None) -> None:
+    if cores is not None and not 1 <= cores <= MOST_CORES:
+        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 to {MOST_CORES:,}.")
+
+
 def run_jobs(
     function: Callable[[Job], Output],
     jobs: Sequence[Job],
@@ -34,8 +40,7 @@ def run_jobs(
     scheduler: str | None = None,
 ) -> Iterator[tuple[int, Output]]:
     """Each job's number and output, in the order that they finish."""
-    if cores is not None and cores < 1:
-        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 or more.")
+    check_cores(cores)
     if scheduler and jobs:
         yield from _on_cluster(function, jobs, scheduler)
     elif (processes := min(cores or usable_cores(), len(jobs))) > 1:

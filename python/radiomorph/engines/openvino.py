@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,17 @@ if sys.modules[_CONVERTER] is None:
 
 def compile_nets(nets: Sequence[Net], threads: int = 0) -> Forward:
     """One graph for all the nets, which share their input. With no ``threads``, all cores."""
+    # Callers that limit their threads run side by side, and so cannot share a compiled graph.
+    compiled = _compiled(tuple(nets), threads) if threads else _remembered(tuple(nets), 0)
+    request = compiled.create_infer_request()
+
+    def forward(pixels: np.ndarray) -> list[np.ndarray]:
+        return list(request.infer(pixels[:, None].astype(np.float32)).to_tuple())
+
+    return forward
+
+
+def _compiled(nets: tuple[Net, ...], threads: int) -> Any:
     images = ops.parameter([-1, *declared_input(nets[0].definition)[1]], np.float32)
     outputs = []
     for net in nets:
@@ -39,13 +50,10 @@ def compile_nets(nets: Sequence[Net], threads: int = 0) -> Forward:
         "ENABLE_CPU_PINNING": False,
         "INFERENCE_NUM_THREADS": threads,
     }
-    compiled = ov.Core().compile_model(ov.Model(outputs, [images]), "CPU", settings)
-    request = compiled.create_infer_request()
+    return ov.Core().compile_model(ov.Model(outputs, [images]), "CPU", settings)
 
-    def forward(pixels: np.ndarray) -> list[np.ndarray]:
-        return list(request.infer(pixels[:, None].astype(np.float32)).to_tuple())
 
-    return forward
+_remembered = lru_cache(maxsize=5)(_compiled)  # the two graphs of a cascade, and a vote's three
 
 
 def _layer(step: Step, bottoms: list[Any], blobs: list[np.ndarray]) -> Any:

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -87,7 +87,15 @@ def load_model(name: ModelLike = CLASSIFIER) -> Model:
     """A shipped model by name, or a folder in our layout or the published tool's."""
     if isinstance(name, Model):
         return name
-    folder = bundled(f"models/{name}") if name in SHIPPED else Path(name)
+    return _shipped(str(name)) if name in SHIPPED else _load(Path(name))
+
+
+@cache
+def _shipped(name: str) -> Model:
+    return _load(bundled(f"models/{name}"))
+
+
+def _load(folder: Path) -> Model:
     if (folder / MANIFEST).exists():
         model = _load_ours(folder)
     elif (folder / "Models").is_dir():

@@ -157,7 +157,7 @@ def _look(
     """The status and the view of one galaxy, with every other's emission masked."""
     shrink = max(diameter / preparation.window, 1)
     side, window = round(preparation.field * shrink), preparation.window
-    if diameter < SMALL_DIAMETER:
+    if is_small := diameter < SMALL_DIAMETER:
         side = window = min(SMALL_SIDE, window)
     corner = np.floor(middle - side / 2 + 1).astype(int)
     raw, numbers = _square(patch.pixels, corner, side, 0).copy(), _square(numbers, corner, side, -1)
@@ -166,7 +166,8 @@ def _look(
     raw[rows[is_other], columns[is_other]] = 0
     if shrink > 1:
         raw = cv2.resize(raw, (preparation.field,) * 2, interpolation=cv2.INTER_AREA)
-    field = clip_field(raw, noise, preparation)
+    # Beside a faint point, the net would take specks of noise for the pieces of a galaxy.
+    field = clip_field(raw * is_member[numbers] if is_small else raw, noise, preparation)
     if field is None:
         return NO_SOURCE, None
     view = view_of(centre(field, preparation.field), preparation)

@@ -79,7 +79,7 @@ def _on_all_cores(job: Callable[[int], Output], count: int) -> Iterator[list[Out
         coming: deque[Future] = deque()  # work goes on while the caller writes a chunk
         for start in range(0, count, CHUNK):
             numbers = range(start, min(start + CHUNK, count))
-            coming.append(pool.submit(list, map(job, numbers)))
+            coming.append(pool.submit(lambda share: list(map(job, share)), numbers))
             if len(coming) > 2 * cores:
                 yield coming.popleft().result()
         for chunk in coming:

@@ -10,6 +10,7 @@ from radiomorph.labels import CLASSES
 from radiomorph.vote import STRANGE
 
 RESAMPLES = 10_000  # ours
+_BY_CLASS = ("precision", "recall", "f1")
 _HEADLINES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "class-balanced accuracy",
@@ -48,11 +49,8 @@ class Scores:
             interval = np.percentile(resampled[name], [2.5, 97.5]).round(4).tolist()
             result[name] = {"value": round(float(figures[name]), 4), "interval": interval}
         result["classes"] = {
-            label: {
-                name: round(float(figures[f"class_{name}"][row]), 4)
-                for name in ("precision", "recall", "f1")
-            }
-            | {"sources": int(support[row])}
+            label: {name: round(float(figures[f"class_{name}"][row]), 4) for name in _BY_CLASS}
+            | {"sources": int(support[row]), "intervals": _intervals(resampled, row)}
             for row, label in enumerate(self.labels)
         }
         result["confusion"] = self.confusion.tolist()
@@ -61,17 +59,21 @@ class Scores:
     def __str__(self) -> str:
         summary = self.summary()
         lines = [f"{self.right} of {self.size} sources right. Intervals are 95%, by bootstrap.", ""]
-        lines.append(f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'sources':>10}")
+        width = max(10, *(len(label) + 1 for label in self.labels))
+        lines.append(f"{'':{width}}{'precision':>24}{'recall':>24}{'F1':>24}{'sources':>10}")
         for label, row in summary["classes"].items():
-            figures = "".join(f"{row[name]:10.3f}" for name in ("precision", "recall", "f1"))
-            lines.append(f"{label:10}{figures}{row['sources']:10}")
+            cells = ({"value": row[name], "interval": row["intervals"][name]} for name in _BY_CLASS)
+            figures = "".join(f"{with_interval(cell):>24}" for cell in cells)
+            lines += [f"{label:{width}}{figures}{row['sources']:10}"] if row["sources"] else []
         lines.append("")
         for name, title in _HEADLINES.items():
             lines.append(f"{title:24}{with_interval(summary[name])}")
         lines += ["", "Confusion matrix (rows: true class; columns: answer)"]
-        lines.append(" " * 10 + "".join(f"{answer:>10}" for answer in (*self.labels, "none")))
+        lines.append(
+            " " * width + "".join(f"{answer:>{width}}" for answer in (*self.labels, "none"))
+        )
         for label, counts in zip(self.labels, self.confusion, strict=True):
-            lines.append(f"{label:10}" + "".join(f"{count:10}" for count in counts))
+            lines.append(f"{label:{width}}" + "".join(f"{count:{width}}" for count in counts))
         return "\n".join(lines)
 
     def vote_rates(self) -> str:
@@ -99,6 +101,13 @@ def score(
         confusion[labels.index(truth), labels.index(named) if named in labels else -1] += 1
     doubtful = sum((answer or "").endswith("?") for answer in answers)
     return Scores(confusion, doubtful, list(answers).count(STRANGE), labels)
+
+
+def _intervals(resampled: dict[str, np.ndarray], row: int) -> dict[str, list[float]]:
+    return {
+        name: np.percentile(resampled[f"class_{name}"][:, row], [2.5, 97.5]).round(4).tolist()
+        for name in _BY_CLASS
+    }
 
 
 def _figures(confusion: np.ndarray) -> dict[str, np.ndarray]:

@@ -11,8 +11,8 @@ from radiomorph.training.solvers import SolverProgram
 from radiomorph.training.stages import Stage, stages_of
 from radiomorph.workers import usable_cores
 
-# Images a second on two cores, rounded down from docs/performance.md.
-TWO_CORE_RATES = {"caffe": 65.0, "torch": 230.0}
+# Images a second on two cores in float32, from docs/performance.md.
+TWO_CORE_RATES = {"caffe": 60.0, "torch": 130.0}
 CORE_SCALING = 0.7  # ours, a guess: the rate grows as this power of the number of cores
 PAPER_GPU_RATE = 110.0  # the paper: 5.6 million images in 3.6 hours on four TITAN Black
 LONG_SECONDS = 3600

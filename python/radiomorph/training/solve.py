@@ -97,4 +97,4 @@ def _await_snapshot(process: subprocess.Popen[str], folder: Path) -> None:
     process.send_signal(signal.SIGHUP)
     deadline = time.monotonic() + SNAPSHOT_WAIT_SECONDS
     while process.poll() is None and time.monotonic() < deadline and latest_whole(folder) == before:
-        time.sleep(0.5)
+        time.sleep(0.1)

@@ -26,7 +26,7 @@ def gallery_page(galaxies: Table, mosaics: Sequence[Mosaic]) -> str:
         members = members[np.argsort(-galaxies["probability"][members], kind="stable")]
         places = np.unique(np.linspace(0, len(members) - 1, MOST_OF_A_CLASS).round().astype(int))
         shown += members[places].tolist()
-    cards = []
+    cards: list[str] = []
     for mosaic in {mosaic.name: mosaic for mosaic in mosaics}.values():
         if here := [row for row in shown if galaxies["mosaic"][row] == mosaic.name]:
             chosen = galaxies[here]
