@@ -48,6 +48,11 @@ def test_tables_with_their_own_units(tmp_path, suffix):
     assert list(found.table["id"]) == ["a", "b"]
 
 
+def test_an_unreadable_flux_loses_no_other(tmp_path):
+    (tmp_path / "list.csv").write_text("ra,dec,Fint\n1,2,n/a\n3,4,5\n")
+    np.testing.assert_allclose(read_catalogue(tmp_path / "list.csv").fluxes, [np.nan, 0.005])
+
+
 def test_cells_come_back_as_they_were_and_formulas_as_text(tmp_path):
     lines = ["id,ra,dec,n,note", "007,00:42:00,-00:30:00,1,=1+1", "1_0,nowhere,+30 00 00,,-A1"]
     (tmp_path / "list.csv").write_text("\n".join(lines))

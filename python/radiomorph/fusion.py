@@ -63,9 +63,8 @@ def fuse_lazily(
     model = load_model(models)
     require_vote(model)
     # Batches side by side, each on one core, run faster than one at a time on all.
-    lanes = (
-        min(usable_cores(), len(batches), MOST_LANES) if engine == "openvino" and batches[1:] else 1
-    )
+    is_shared = engine == "openvino" and len(batches) > 1
+    lanes = min(usable_cores(), len(batches), MOST_LANES) if is_shared else 1
     threads = usable_cores() // lanes if lanes > 1 else 0
 
     def load(batch: list[Path]) -> list[np.ndarray | Result]:

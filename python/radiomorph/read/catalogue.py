@@ -57,8 +57,7 @@ def read_catalogue(given: str | os.PathLike[str] | Table) -> Catalogue:
             raise RadiomorphError("has no valid position. Give J2000 degrees or sexagesimal.")
         fluxes = np.full(len(table), np.nan)
         for key in _FLUXES.keys() & columns.keys():
-            if columns[key].dtype.kind in "fiu":
-                fluxes = _numbers(columns[key], _FLUXES[key], units.Jy)
+            fluxes = _numbers(columns[key], _FLUXES[key], units.Jy)
         return Catalogue(table, positions, fluxes)
 
 
@@ -118,10 +117,16 @@ def _column(cells: tuple[str, ...]) -> Any:
 
 
 def _numbers(column: Any, default: str, wanted: Any) -> np.ndarray:
+    """NaN where a cell is empty or is not a number."""
     unit = column.unit if column.unit and column.unit.is_equivalent(wanted) else units.Unit(default)
-    return np.ma.filled(np.ma.array(column).astype(float), np.nan).view(np.ndarray) * unit.to(
-        wanted
-    )
+    return np.array(list(map(_number, column.tolist())), dtype=float) * unit.to(wanted)
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
 
 
 def _angles(column: Any, axis: str) -> np.ndarray:

@@ -14,14 +14,8 @@ from radiomorph.labels import class_named
 # Column names are compared in lower case, with all but letters and digits removed.
 _COLUMN_NAMES = {
     "ra": (
-        "ra",
-        "raj2000",
-        "radeg",
-        "rahms",
-        "raicrs",
-        "rightascension",
-        "radegcont",
-        "colradegcont",
+        *("ra", "raj2000", "radeg", "rahms", "raicrs", "rightascension"),
+        *("radegcont", "colradegcont"),  # Selavy's, and the same from CASDA
     ),
     "dec": (
         *("dec", "dej2000", "decj2000", "decdeg", "dedeg", "de", "decdms", "deicrs", "declination"),
@@ -162,9 +156,8 @@ def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, l
         elif found and not is_comment and any(map(str.isalnum, line)):
             # Data, unless what was found is a sentence above a list with no header.
             _, separator, headings = found
-            if separator != " " or len(_split(line, " ")) >= min(
-                len(headings) - 1, len(required) + 1
-            ):
+            least = min(len(headings) - 1, len(required) + 1)
+            if separator != " " or len(_split(line, " ")) >= least:
                 break
             found = None
     return found
@@ -196,18 +189,14 @@ def _bare_positions(lines: list[str]) -> Text | None:
     numbers, cells = [], []
     for number, line in enumerate(map(str.strip, lines), start=1):
         if line.strip(",; \t") and not line.startswith("#"):
-            if not (
-                match := next(filter(None, (p.fullmatch(line[:500]) for p in _BARE_LINES)), None)
-            ):
+            match = next(filter(None, (form.fullmatch(line[:500]) for form in _BARE_LINES)), None)
+            if not match:
                 return None
             numbers.append(number)
             cells.append([match[1] or "", match[2], match[3]])
     first = 0 if any(name for name, _, _ in cells) else 1
-    return (
-        Text(["name", "ra", "dec"][first:], numbers, [row[first:] for row in cells])
-        if cells
-        else None
-    )
+    text = Text(["name", "ra", "dec"][first:], numbers, [row[first:] for row in cells])
+    return text if cells else None
 
 
 def _is_data(cells: list[str], headings: list[str]) -> bool:
@@ -217,7 +206,8 @@ def _is_data(cells: list[str], headings: list[str]) -> bool:
     if any(cell[-1:].isdigit() for cell in cells):
         return True
     filled = [cell for cell in cells if cell.strip("-")]
-    return bool(filled) and not any(map(_UNIT.fullmatch, filled))
+    units = list(filter(_UNIT.fullmatch, filled))  # both coordinates have one
+    return bool(filled) and len(units) < 2
 
 
 def degrees(text: str, axis: str) -> float:

@@ -1,8 +1,8 @@
 """Which islands make one galaxy, and which galaxy each listed position belongs to.
 
 Lobes are resolved, and a double's two are alike in flux. A chance neighbour is nearly always a
-point. Every limit is ours, chosen on real sources; distances are in FIRST's
-beams, and grow as the square root of a coarser one.
+point. Every limit is ours, chosen on real sources. Distances are in FIRST's beams, and grow as the
+square root of a coarser one.
 """
 
 from collections.abc import Iterator
@@ -58,10 +58,8 @@ def group(
     # What the catalogue leaves out near an extended galaxy is taken for a piece of it.
     adopts = (under >= 0) & (is_bare | is_extended[under])
     adopts[hosts] = True
-    strays = np.flatnonzero(
-        ~is_listed
-        & ~np.isin(np.arange(count), [*under, *pairs[is_listed[pairs].any(axis=1)].ravel()])
-    )
+    taken = [*under, *pairs[is_listed[pairs].any(axis=1)].ravel()]
+    strays = np.setdiff1d(np.arange(count), taken)
     distances, rows = KDTree(listed / unit).query(tree.data[strays])
     pieces = np.c_[strays, under[rows]][adopts[rows] & (distances < PIECE_DISTANCE)]
     cores = np.reshape(list(_cores(tree.data, pairs)), (-1, 2))

@@ -52,6 +52,7 @@ def merge(
     order = np.lexsort((found["noise"], beams.round(1), found["status"]))
     best = _best_for_rows(links, order, len(catalogue.table))
 
+    # A row that no job answered has the entry −1, so each array gets a last entry for it.
     statuses = np.array([*STATUSES, OFF_IMAGE], dtype=object)[np.append(found["status"], -1)]
     is_classified = ~np.isnan(balanced).any(axis=1)
     chosen, first_rows = np.unique(best, return_index=True)
@@ -63,10 +64,8 @@ def merge(
     # In the model's beam a point is compact by definition. In a coarser one it may be anything.
     is_coarse = np.array([m.pixel_arcsec > model.preparation.pixel_arcsec for m in mosaics])[homes]
     is_point = np.array(model.labels)[probabilities.argmax(axis=1)] == COMPACT
-    is_small = np.where(is_point, is_coarse, found["size"] < LEAST_BEAMS * beams) & (
-        statuses[:-1] == OK
-    )
-    statuses[:-1][is_small] = FEW_BEAMS
+    is_small = np.where(is_point, is_coarse, found["size"] < LEAST_BEAMS * beams)
+    statuses[:-1][is_small & (statuses[:-1] == OK)] = FEW_BEAMS
 
     ids = np.zeros(len(found) + 1, int)
     ids[chosen] = 1 + np.arange(len(chosen))

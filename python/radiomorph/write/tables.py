@@ -67,6 +67,10 @@ def write_table(table: Table, path: Path) -> None:
             table[name] = table[name].filled(np.nan)  # other programs do not read astropy's masks
         if kind == "fits":
             table.rename_column(name, name.encode("ascii", "backslashreplace").decode())
+    if kind == "fits":
+        table.meta = {
+            key: value.encode("unicode_escape").decode() for key, value in table.meta.items()
+        }
     # The warnings are of units and names that a format frowns on.
     with new_file(path) as draft, warnings.catch_warnings(action="ignore"):
         if kind == "votable":
