@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from regions import Regions
 from scipy import ndimage
 
-from radiomorph import RadiomorphError, survey
+from radiomorph import RadiomorphError, classify, survey
 from radiomorph.prepare import Preparation
 from radiomorph.simulate import NOISE_JY, beam_noise, draw_galaxy, sky_header
 from radiomorph.surveys import checkpoints, tiles
@@ -363,3 +363,39 @@ def test_faint_points_in_real_noise_are_compact(real_data):
     assert faint.sum() > 5
     assert (galaxies["label"][faint] == "Compact").mean() > 0.8
     assert galaxies["label"][galaxies["snr"].argmax()] == "FRII"
+
+
+PROJECTIONS = {
+    "NCP": {"CTYPE1": "RA---NCP", "CTYPE2": "DEC--NCP", "EPOCH": 2000.0},
+    "CD, mirrored": {"CD1_1": 4e-4, "CD1_2": 3e-4, "CD2_1": -3e-4, "CD2_2": 4e-4},
+    "PC, as AIPS spells it": {"PC001001": 0.8, "PC001002": 0.6, "PC002001": -0.6, "PC002002": 0.8},
+    "B1950": {"RADESYS": "FK4", "EQUINOX": 1950.0},
+    "declination first": {"CTYPE1": "DEC--SIN", "CTYPE2": "RA---SIN", "CRVAL1": -40, "CRVAL2": 5},
+}
+
+
+@pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
+@pytest.mark.parametrize("case", PROJECTIONS)
+def test_positions_agree_with_astropy(tmp_path, sky, case):
+    header = HEADER.copy()
+    header.update(PROJECTIONS[case], CRPIX1=-300.0)
+    if "CD1_1" in header:
+        del header["CDELT?"]
+    fits.writeto(path := tmp_path / "m.fits", sky, header)
+    point, middle = WCS(header).pixel_to_world([300, 449.5], [520, 349.5]).icrs
+    galaxies = survey(path).galaxies
+    assert SkyCoord(galaxies["ra"], galaxies["dec"]).separation(point).arcsec.min() < 0.5
+    [row] = classify(fits.PrimaryHDU(sky + 0.01 * blob(450, 350), header))
+    assert SkyCoord(row["ra"], row["dec"], unit="deg").separation(middle).arcsec < 0.1
+
+
+@pytest.mark.parametrize("value", [np.nan, 0, 1])
+def test_a_mosaic_with_nothing_in_it(tmp_path, value):
+    fits.writeto(path := tmp_path / "m.fits", np.full(SHAPE, value, "f4"), HEADER)
+    assert len(survey(path, output=tmp_path / "out.fits").rows) == 0
+    assert set(survey(path, catalogue()[:3]).rows["status"]) <= {"blank", "no source"}
+
+
+def test_a_mosaic_with_no_noise(tmp_path):
+    fits.writeto(path := tmp_path / "m.fits", blob(300, 520).astype("f4"), HEADER)
+    assert list(survey(path, catalogue()[5:7]).rows["label"]) == ["Compact", ""]

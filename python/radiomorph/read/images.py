@@ -82,7 +82,7 @@ def check_size(height: int, width: int) -> None:
     if max(height, width) > MAX_SIDE or min(height, width) < MIN_SIDE:
         raise RadiomorphError(
             f"is {width}×{height} pixels, but a cutout has {MIN_SIDE} to {MAX_SIDE} a side. "
-            "Cut 300×300 pixels around the source."
+            "Cut 300×300 pixels around the source, or give a mosaic to radiomorph survey."
         )
 
 
