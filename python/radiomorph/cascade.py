@@ -1,6 +1,6 @@
 """From prepared views to class probabilities, spending more only on those in doubt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
@@ -45,6 +45,16 @@ def open_predictor(
         for count in (1, len(model.nets)) if warm else ():
             nets(count)
         yield predict
+
+
+def probabilities_for(
+    views: Sequence[np.ndarray | None], model: Model, predict: Predict
+) -> np.ndarray:
+    """By view and label, with NaN where there was nothing to classify."""
+    probabilities = np.full((len(views), len(model.labels)), np.nan)
+    rows = [row for row, view in enumerate(views) if view is not None]
+    probabilities[rows] = predict(np.array([views[row] for row in rows]))
+    return probabilities
 
 
 def log_outputs(forward: Forward, views: np.ndarray) -> np.ndarray:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from radiomorph.cascade import Predict, open_predictor
+from radiomorph.cascade import Predict, open_predictor, probabilities_for
 from radiomorph.errors import RadiomorphError, blaming
 from radiomorph.nets.model import CLASSIFIER, Model, ModelLike, load_model, save_model
 from radiomorph.prepare import Preparation, centre, prepare, prepare_field, view_of
 from radiomorph.read.inputs import as_image, named_inputs
-from radiomorph.read.sky import beam_arcsec, centre_position, position_in_name
+from radiomorph.read.sky import beam_arcsec, position_of
 from radiomorph.read.tables import Position
 from radiomorph.screening import ARTEFACT, ERROR, NO_SOURCE, OK, OTHER_BEAM, screen
 from radiomorph.workers import check_cores, run_jobs, worker_model
@@ -78,20 +78,11 @@ def inspect(name: str, item: Any, preparation: Preparation) -> Inspection:
                 )
     except RadiomorphError as error:
         return Inspection(ERROR, error=str(error))
-    if not image.is_raw:
-        return Inspection(status, None if status == ARTEFACT else view, position_in_name(name))
-    ratio = (beam_arcsec(image.header) or preparation.beam_arcsec) / preparation.beam_arcsec
+    beam = beam_arcsec(image.header) if image.is_raw else None
+    ratio = (beam or preparation.beam_arcsec) / preparation.beam_arcsec
     if status == OK and max(ratio, 1 / ratio) > BEAM_TOLERANCE:
         status = OTHER_BEAM
-    return Inspection(status, None if status == ARTEFACT else view, centre_position(image))
-
-
-def probabilities_for(found: Sequence[Inspection], model: Model, predict: Predict) -> np.ndarray:
-    """By image and label, with NaN where there was nothing to classify."""
-    probabilities = np.full((len(found), len(model.labels)), np.nan)
-    rows = [row for row, each in enumerate(found) if each.view is not None]
-    probabilities[rows] = predict(np.array([found[row].view for row in rows]))
-    return probabilities
+    return Inspection(status, None if status == ARTEFACT else view, position_of(image, name))
 
 
 def table_of(
@@ -109,7 +100,8 @@ def _answer(
     chunk: Sequence[Named], model: Model, predict: Predict
 ) -> tuple[list[Inspection], np.ndarray]:
     found = [inspect(name, item, model.preparation) for name, item in chunk]
-    return [replace(each, view=None) for each in found], probabilities_for(found, model, predict)
+    probabilities = probabilities_for([each.view for each in found], model, predict)
+    return [replace(each, view=None) for each in found], probabilities
 
 
 def _in_worker(job: tuple[Path, Sequence[Named]]) -> tuple[list[Inspection], np.ndarray]:

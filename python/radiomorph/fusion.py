@@ -1,12 +1,12 @@
 """Prediction from end to end: read, prepare, run the nets, vote."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from radiomorph.nets.model import FUSED, Model, ModelLike, Net, load_model, requ
 from radiomorph.prepare import Preparation, prepare
 from radiomorph.read.images import expand, read_file
 from radiomorph.vote import vote
-from radiomorph.workers import usable_cores
+from radiomorph.workers import in_order, usable_cores
 
 BATCH = 16  # ours: larger batches leave the processor's cache and run no faster
 MOST_LANES = 4  # ours: one reader keeps no more busy
@@ -83,16 +83,12 @@ def fuse_lazily(
             stack.enter_context(open_voter(model, engine, every_net, threads)) for _ in range(lanes)
         ]
         reader, *runners = (stack.enter_context(ThreadPoolExecutor(1)) for _ in range(1 + lanes))
-        coming: deque[Future] = deque()
-        for number, batch in enumerate(batches):
-            lane = number % lanes
-            coming.append(
-                runners[lane].submit(answer, batch, reader.submit(load, batch), voters[lane])
-            )
-            if len(coming) > 2 * lanes:
-                yield from coming.popleft().result()
-        for job in coming:
-            yield from job.result()
+        jobs = (
+            runner.submit(answer, batch, reader.submit(load, batch), voter)
+            for batch, runner, voter in zip(batches, cycle(runners), cycle(voters))
+        )
+        for results in in_order(jobs, 2 * lanes):
+            yield from results
 
 
 @contextmanager

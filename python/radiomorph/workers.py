@@ -2,8 +2,9 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, as_completed
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ Job = TypeVar("Job")
 Output = TypeVar("Output")
 
 MOST_CORES = 4096
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS")}
 _IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
 _CONNECT_SECONDS = 15
 _LOADED = threading.local()
@@ -26,6 +26,22 @@ def usable_cores() -> int:
     from loky import cpu_count
 
     return cpu_count()
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """The environment that holds a child process's numerical libraries to some threads."""
+    return {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS")}
+
+
+def in_order(submitting: Iterable[Future[Output]], ahead: int) -> Iterator[Output]:
+    """The outputs of jobs that are submitted as they are drawn, with at most some in hand."""
+    coming: deque[Future[Output]] = deque()
+    for job in submitting:
+        coming.append(job)
+        if len(coming) > ahead:
+            yield coming.popleft().result()
+    for job in coming:
+        yield job.result()
 
 
 def check_cores(cores: int | None) -> None:
@@ -67,7 +83,7 @@ def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterato
         timeout=_IDLE_SECONDS,
         initializer=signal.signal,
         initargs=(signal.SIGINT, signal.SIG_IGN),
-        env=_ONE_THREAD | {"OPENCV_FOR_THREADS_NUM": "1"},
+        env=thread_limits(1) | {"OPENCV_FOR_THREADS_NUM": "1"},
     )
     numbers: dict[Any, int] = {}
     try:

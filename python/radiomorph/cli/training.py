@@ -88,7 +88,7 @@ def add_commands(commands: Any) -> None:
     add("install-caffe", _install_caffe, "install a private Caffe, unless you have one")
 
 
-def _sources(options: argparse.Namespace, labels: Sequence[str] | None = CLASSES) -> "list[Source]":
+def _sources(options: argparse.Namespace, labels: Sequence[str] = CLASSES) -> "list[Source]":
     from radiomorph.training.sample import download_dataset, list_sources
 
     return list_sources(options.data or download_dataset(options.work, say_on_stderr), labels)

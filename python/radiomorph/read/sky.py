@@ -35,7 +35,12 @@ def sky_wcs(header: Mapping[str, Any], axes: tuple[int, ...] = (1, 2)) -> Any:
     return wcs
 
 
-def centre_position(image: Image) -> Position | None:
+def position_of(image: Image, name: str) -> Position | None:
+    """Where an image is centred, from its WCS or from a name in the data set's style."""
+    return _centre_position(image) if image.is_raw else position_in_name(name)
+
+
+def _centre_position(image: Image) -> Position | None:
     """The ICRS position of a raw image's centre, or None if its header does not give one."""
     from astropy.wcs import Wcsprm
 

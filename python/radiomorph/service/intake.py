@@ -13,7 +13,8 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from radiomorph.classification import inspect, probabilities_for, table_of
+from radiomorph.cascade import probabilities_for
+from radiomorph.classification import inspect, table_of
 from radiomorph.errors import RadiomorphError, blaming
 from radiomorph.labels import probability_column
 from radiomorph.prepare import Preparation, prepare
@@ -45,7 +46,7 @@ def add_upload(versions: Versions, name: str, content: bytes) -> Record:
         if found.error:
             return {"name": name, "status": "error", "error": found.error}
         table = table_of(
-            model, [name], [found], probabilities_for([found], model, versions.predict)
+            model, [name], [found], probabilities_for([found.view], model, versions.predict)
         )
     answer = _answer(table[0], name, model.labels, model.checksum)
     return versions.store.add_source(

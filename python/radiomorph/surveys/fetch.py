@@ -69,7 +69,8 @@ def fetch(
         file, error = "", ""
         try:
             file = _fetch_one(row, folder, server, politely, failures)
-            failures *= failures >= MOST_FAILURES
+            if failures < MOST_FAILURES:  # after that, a file from the cache proves nothing
+                failures = 0
         except RadiomorphError as failure:
             error, failures = str(failure), failures + isinstance(failure, _UnreachableError)
         say(f"{number}/{len(rows)} {file or f'line {row.line} failed: {error}'}")

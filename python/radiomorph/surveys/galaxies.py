@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from radiomorph.cascade import probabilities_for
 from radiomorph.errors import RadiomorphError
 from radiomorph.prepare import Preparation, centre, clip_field, view_of
 from radiomorph.screening import (
@@ -70,21 +71,20 @@ def classify_cut(job: Job) -> Arrays:
     is_blank = patch.blank[tuple(listed.round().astype(int).T[::-1])]
     of_listed[is_blank] = -1
     found: list[tuple[float, ...]] = []
-    views, links_of = {}, []
+    views, links_of = [], []
     for number in np.unique(of_listed[is_own & (of_listed >= 0)]):
         members = of_listed == number
         galaxy, view = _galaxy(
             patch, islands, groups == number, listed[members], job, model.preparation
         )
         links_of += [(row, len(found)) for row in rows[members]]
-        if view is not None:
-            views[len(found)] = view
+        views.append(view)
         found.append(galaxy)
     for place in np.flatnonzero(is_own & (of_listed < 0)):
         links_of.append((rows[place], len(found)))
         found.append(_nothing(listed[place], BLANK if is_blank[place] else NO_SOURCE))
-    probabilities = np.full((len(found), len(model.labels)), np.nan)
-    probabilities[list(views)] = predict(np.array(list(views.values())))
+        views.append(None)
+    probabilities = probabilities_for(views, model, predict)
     return _output(job, np.array(found, GALAXY), probabilities, np.array(links_of, int))
 
 

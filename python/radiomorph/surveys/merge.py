@@ -12,7 +12,7 @@ from radiomorph.read.catalogue import Catalogue
 from radiomorph.screening import OK
 from radiomorph.surveys.galaxies import GALAXY, STATUSES, Arrays
 from radiomorph.surveys.grouping import components
-from radiomorph.surveys.mosaic import Mosaic
+from radiomorph.surveys.mosaic import Mosaic, positions_on
 from radiomorph.surveys.prior import adjusted, describe_mix, estimate_mix
 from radiomorph.write.tables import answers_table, measured
 
@@ -104,11 +104,8 @@ def _describe(
     fluxes: np.ndarray,
 ) -> None:
     """Add what was measured of each galaxy. ``ids`` and ``fluxes`` are by row of the catalogue."""
-    positions, beams = np.zeros((len(found), 2)), np.zeros(len(found))
-    for number in np.unique(homes):
-        here = homes == number
-        positions[here] = mosaics[number].positions_of(np.c_[found["x"][here], found["y"][here]])
-        beams[here] = mosaics[number].beam_arcsec
+    positions = positions_on(mosaics, homes, np.c_[found["x"], found["y"]])
+    beams = np.array([mosaic.beam_arcsec for mosaic in mosaics])[homes]
     summed = np.bincount(ids, fluxes, minlength=1)[1:]
     columns = {
         "ra": measured(positions[:, 0].round(7), "deg"),

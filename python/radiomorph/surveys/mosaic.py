@@ -151,6 +151,14 @@ class Mosaic:
         return Cut(self.path, box, matrix, (width, height), blur, self.jansky * widening)
 
 
+def positions_on(mosaics: Sequence[Mosaic], homes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The (ra, dec) of each place, on the mosaic whose number ``homes`` gives."""
+    positions = np.zeros((len(places), 2))
+    for number in np.unique(homes):
+        positions[homes == number] = mosaics[number].positions_of(places[homes == number])
+    return positions
+
+
 def open_mosaic(
     path: Path, preparation: Preparation, beam: float | str | None, scratch: Path
 ) -> Mosaic:

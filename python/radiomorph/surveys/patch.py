@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -47,7 +48,7 @@ class Islands:
     peaks: np.ndarray
     noises: np.ndarray
 
-    @property
+    @cached_property
     def spreads(self) -> np.ndarray:
         """The flux over what a point with the same peak would hold above the island's edge."""
         return self.fluxes / np.maximum(self.peaks - ISLAND_SIGMA * self.noises, self.noises / 2)

@@ -23,7 +23,7 @@ from radiomorph.read.sky import unit_vectors
 from radiomorph.surveys.checkpoints import Runner
 from radiomorph.surveys.galaxies import classify_cut, search_cut
 from radiomorph.surveys.merge import Survey, merge
-from radiomorph.surveys.mosaic import Cut, Mosaic, open_mosaic
+from radiomorph.surveys.mosaic import Cut, Mosaic, open_mosaic, positions_on
 from radiomorph.surveys.prior import given_mix
 from radiomorph.surveys.tiles import classify_jobs, search_jobs
 from radiomorph.write.guard import check_output
@@ -147,9 +147,8 @@ def _search(mosaics: Sequence[Mosaic], runner: Runner) -> Catalogue:
     )
     homes = np.repeat([n for n, _ in jobs], [len(output["sources"]) for output in outputs])
     found = np.concatenate([output["sources"] for output in outputs])
-    positions, beams = np.zeros((len(found), 2)), np.array([m.beam_arcsec for m in mosaics])[homes]
-    for number in np.unique(homes):
-        positions[homes == number] = mosaics[number].positions_of(found[homes == number, :2])
+    positions = positions_on(mosaics, homes, found[:, :2])
+    beams = np.array([mosaic.beam_arcsec for mosaic in mosaics])[homes]
     vectors, radii = unit_vectors(positions), np.radians(beams / 3600)
     pairs = KDTree(vectors).query_pairs(radii.max(initial=0), output_type="ndarray")
     is_near = np.linalg.norm(np.subtract(*vectors[pairs.T]), axis=1) < radii[pairs].max(

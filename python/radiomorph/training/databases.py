@@ -1,8 +1,7 @@
 """Rendering views to PNGs, and PNGs to the LMDBs that Caffe reads."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +14,7 @@ from radiomorph.errors import RadiomorphError
 from radiomorph.nets.schema import message
 from radiomorph.training.augment import render
 from radiomorph.training.sample import Sample
-from radiomorph.workers import usable_cores
+from radiomorph.workers import in_order, usable_cores
 
 CHUNK = 512  # ours: images in one job, and records in one LMDB transaction
 RECORD_BYTES = 24_576  # a Datum of 150×150 bytes fills six of LMDB's pages
@@ -76,11 +75,6 @@ def _on_all_cores(job: Callable[[int], Output], count: int) -> Iterator[list[Out
     """Run a job on every number below ``count``, and yield the outputs in order, in chunks."""
     cores = usable_cores()
     with ThreadPoolExecutor(cores) as pool:
-        coming: deque[Future] = deque()  # work goes on while the caller writes a chunk
-        for start in range(0, count, CHUNK):
-            numbers = range(start, min(start + CHUNK, count))
-            coming.append(pool.submit(lambda share: list(map(job, share)), numbers))
-            if len(coming) > 2 * cores:
-                yield coming.popleft().result()
-        for chunk in coming:
-            yield chunk.result()
+        chunks = (range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK))
+        jobs = (pool.submit(lambda share: list(map(job, share)), chunk) for chunk in chunks)
+        yield from in_order(jobs, 2 * cores)  # work goes on while the caller writes a chunk

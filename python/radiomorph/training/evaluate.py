@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.cascade import open_predictor
+from radiomorph.cascade import open_predictor, probabilities_for
 from radiomorph.errors import RadiomorphError, blaming
 from radiomorph.fusion import open_voter
 from radiomorph.labels import CLASSES
@@ -36,12 +36,9 @@ def views_of(model: Model, sources: Sequence[Source]) -> Iterator[list[np.ndarra
 
 def probabilities_of(model: Model, sources: Sequence[Source]) -> np.ndarray:
     """By source and label. They are NaN where the image holds no source."""
-    rows = []
     with open_predictor(model) as predict:
-        for views in views_of(model, sources):
-            found = iter(predict(np.array([view for view in views if view is not None])))
-            rows += [[np.nan] * len(model.labels) if v is None else next(found) for v in views]
-    return np.reshape(rows, (len(sources), len(model.labels)))
+        parts = [probabilities_for(views, model, predict) for views in views_of(model, sources)]
+    return np.concatenate([np.empty((0, len(model.labels))), *parts])
 
 
 def verdicts(model: Model, sources: Sequence[Source]) -> list[Verdict | None]:

@@ -29,6 +29,7 @@ from radiomorph.training.snapshots import PREFIX, saved_iterations, snapshot_pat
 from radiomorph.training.solve import INITIAL_WEIGHTS, SOLVER, solve
 from radiomorph.training.solvers import SolverProgram, solver_program
 from radiomorph.training.stages import Stage
+from radiomorph.workers import thread_limits
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Workshop:
         if self.engine == "caffe" and plans.solver_template(recipe).type == "Muon":
             raise RadiomorphError(f"Caffe lacks the solver of {recipe.name!r}. Add ENGINE=torch.")
         found = solver_program(self.engine, self.gpus, recipe.batch, self.precision, self.torchrun)
-        limits = {f"{name}_NUM_THREADS": str(self.threads) for name in ("OMP", "OPENBLAS")}
-        return replace(found, environment={**found.environment, **(limits if self.threads else {})})
+        limits = thread_limits(self.threads) if self.threads else {}
+        return replace(found, environment={**found.environment, **limits})
 
     @property
     def uses_lmdb(self) -> bool:

@@ -23,7 +23,7 @@ from radiomorph.labels import CLASSES, class_named
 from radiomorph.prepare import PIXEL_TOLERANCE, Preparation, prepare_field
 from radiomorph.progress import Say
 from radiomorph.read.images import PICTURE_SUFFIX, Image, images_under, is_image_name, read_image
-from radiomorph.read.sky import beam_arcsec, centre_position, position_in_name
+from radiomorph.read.sky import beam_arcsec, position_in_name, position_of
 from radiomorph.read.tables import Position, read_rows
 
 # RadioGalaxyDataset (Griese et al. 2023), pinned to one commit of its authors' repository.
@@ -177,9 +177,7 @@ def located(source: Source, image: Image | None = None) -> Source:
     if source.position:
         return source
     with blaming(source.name):
-        image = image or source.image()
-    position = centre_position(image) if image.is_raw else position_in_name(source.name)
-    return replace(source, position=position)
+        return replace(source, position=position_of(image or source.image(), source.name))
 
 
 def _floor_of_pictures(sources: Sequence[Source]) -> Literal["zero", "subtract"] | None:

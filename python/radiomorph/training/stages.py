@@ -45,7 +45,7 @@ def stages_of(recipe: Recipe) -> list[Stage]:
 def deploy_net(recipe: Recipe, outputs: int) -> Message:
     """The net that a finished model holds."""
     net = read_net(bundled("prototxt") / recipe.net)
-    last_layer(net).inner_product_param.num_output = outputs
+    _last_layer(net).inner_product_param.num_output = outputs
     if recipe.rank:
         net = factored(net, recipe.rank)
     for layer in net.layer:
@@ -115,7 +115,7 @@ def test_batch(records: int, largest: int) -> int:
     return max(size for size in range(1, largest + 1) if records % size == 0)
 
 
-def last_layer(net: Message) -> Message:
+def _last_layer(net: Message) -> Message:
     return [layer for layer in net.layer if layer.type == "InnerProduct"][-1]
 
 
