@@ -20,6 +20,7 @@ TEXTS = {
     "10.5|-0.5|J1|00 42 00.0|-00 30 00|2\n200.25|30|J2|13 21 00.0|+30 00 00|4\n",
     "spreadsheet": "My sources;;\n;;\nName;RA (deg);Dec (deg);Fint\n"
     "a;10,5;-0,5;2,0\n;;\nb;200,25;30;4\n",
+    "header again": "ra,dec\n10.5,-0.5\nRA,Dec\n200.25,30\n",
     "no header": "10.5 -0.5\n\n200.25,30\n",
     "no header, sexagesimal": "00 42 00 -00 30 00\n13:21:00\t+30:00:00\n",
     "no header, names": "3C 31 00h42m00s -00d30m00s\nNGC 7, 200.25, 30\n",

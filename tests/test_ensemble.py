@@ -12,11 +12,13 @@ from astropy.io import fits
 from radiomorph import RadiomorphError, classify, finetune, load_model
 from radiomorph.training import finetune as tuning
 from radiomorph.training.ensemble import unseen_folds
+from radiomorph.training.evaluate import verdicts
 from radiomorph.training.finetune import Comparison
 from radiomorph.training.pipeline import train
+from radiomorph.training.raw_check import compare_with_raw
 from radiomorph.training.recipes import RESNET
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources, load_sample
+from radiomorph.training.sample import list_sources, load_sample, located
 from support import largest_gap, radiomorph
 
 
@@ -36,6 +38,8 @@ def test_each_folds_net_learns_without_its_fold(tmp_path, four_classes):
     assert sorted(map(len, trained_on)) == [20, 20, 40]
     for _, fold in folds:
         assert any(not seen & {field.tobytes() for field in fold.fields} for seen in trained_on)
+    on_all = replace(run, validation=tuple(map(located, sources)), answers=verdicts(model, sources))
+    assert compare_with_raw([on_all], sources).endswith("same class for 100.0%")
     said = []
     assert (
         train(recipe, sources, (), 0, Workshop(tmp_path, "torch", say=said.append)).model

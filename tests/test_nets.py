@@ -171,6 +171,7 @@ def test_label_files_set_the_output_order(tmp_path, small_model):
         (lambda m: m.update(format=2), "format = 2"),
         (lambda m: m["preparation"].update(floor="round"), "floor = 'round'"),
         (lambda m: m["preparation"].update(size="150"), "size = '150'"),
+        (lambda m: m["labels"].pop(), "has labels = "),
         (lambda m: m.pop("nets"), "damaged"),
         (lambda m: m["nets"].pop(), "needs the nets"),
     ],

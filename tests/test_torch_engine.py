@@ -129,5 +129,5 @@ def test_the_shipped_recipe_learns_with_no_images_on_disk(tmp_path, precision):
     run = train(
         recipe, list_sources(simulated), (), 0.5, Workshop(tmp_path, "torch", None, precision)
     )
-    assert run.scores.right >= 30  # of 45, where chance gives 15
+    assert run.scores.right >= 36  # of 45, where chance gives 15
     assert not [*tmp_path.rglob("*.png"), *tmp_path.rglob("*.lmdb")]

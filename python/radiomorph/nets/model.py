@@ -186,6 +186,8 @@ def _load_ours(folder: Path) -> Model:
             _require(manifest, "combine", list(_AVERAGING))
             _require(manifest, "averaging", [_AVERAGING[manifest["combine"]]])
             preparation, calibration = _preparation(manifest["preparation"]), _calibration(manifest)
+            of_nets = [net["labels"] for net in manifest["nets"]]
+            _require(manifest, "labels", of_nets if calibration else [list(CLASSES)])
         nets = tuple(
             _load_net(net["name"], net["labels"], folder / net["prototxt"], folder / net["weights"])
             for net in manifest["nets"]

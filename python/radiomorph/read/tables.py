@@ -201,7 +201,9 @@ def _bare_positions(lines: list[str]) -> Text | None:
 
 def _is_data(cells: list[str], headings: list[str]) -> bool:
     """False for empty rows, comments, repeated headers, and lines of units or of dashes."""
-    if not cells or cells[0].startswith(("#", "```")) or cells == headings:
+    if not cells or cells[0].startswith(("#", "```")):
+        return False
+    if cells[0].lower() == headings[0].lower() and column_keys(cells) == column_keys(headings):
         return False
     if any(cell[-1:].isdigit() for cell in cells):
         return True

@@ -28,7 +28,8 @@ def compare_with_raw(runs: Sequence[Run], raw: Sequence[Source]) -> str:
         matched += [run.validation[i] for i in nearest]
         as_trained += [run.answers[i] for i in nearest]
         ours += verdicts(model, cutouts)
-        published += verdicts(replace(model, preparation=PUBLISHED), cutouts)
+        if model.combine == "vote":  # no other net takes the published tool's view
+            published += verdicts(replace(model, preparation=PUBLISHED), cutouts)
     if not matched:
         raise RadiomorphError("no raw cutout is of a source in the sample. Check their positions.")
     lines = [f"The {len(matched)} unseen sources that also have a raw cutout:"]
@@ -37,6 +38,8 @@ def compare_with_raw(runs: Sequence[Run], raw: Sequence[Source]) -> str:
         ("raw FITS", ours),
         ("raw FITS as the published tool prepares it", published),
     ):
+        if not answers:
+            continue
         summary = scores_of(matched, answers, runs[0].labels).summary()
         same = sum(_class_of(a) == _class_of(b) for a, b in zip(answers, as_trained, strict=True))
         lines.append(
