@@ -8,12 +8,12 @@ from pathlib import Path
 
 from measure import timed
 
-from radiomorph.caffe.locate import find_caffe
-from radiomorph.simulate import write_simulated
+from radiomorph.data.sample import list_sources, load_sample
+from radiomorph.data.simulate import write_simulated
+from radiomorph.models.caffe.locate import find_caffe
 from radiomorph.training.databases import write_lmdb
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.recipes import PAPER
-from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.stages import stages_of
 
 

@@ -10,11 +10,11 @@ from astropy.coordinates import SkyCoord
 from real_sources import TUNING_FOLDS, data_folder, folds, paint, share, write_mosaic
 
 from radiomorph import classify, survey
-from radiomorph.labels import COMPACT, FRII
-from radiomorph.nets.model import Model
-from radiomorph.prepare import centre
+from radiomorph.core.labels import COMPACT, FRII
+from radiomorph.data.sample import Sample
+from radiomorph.galaxies.prepare import centre
+from radiomorph.models.model import Model
 from radiomorph.read.catalogue import read_catalogue
-from radiomorph.training.sample import Sample
 
 SIDE, PIXEL, BEAM = 260, 1.8, 5.4
 

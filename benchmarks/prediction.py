@@ -13,11 +13,11 @@ from measure import RADIOMORPH, timed
 from onnx import helper, numpy_helper
 
 from radiomorph import export_published, load_model
-from radiomorph.caffe.locate import find_pycaffe
-from radiomorph.labels import FOUR_CLASSES
-from radiomorph.nets.graph import steps
-from radiomorph.nets.model import Net
-from radiomorph.simulate import write_simulated
+from radiomorph.core.labels import FOUR_CLASSES
+from radiomorph.data.simulate import write_simulated
+from radiomorph.models.caffe.locate import find_pycaffe
+from radiomorph.models.graph import steps
+from radiomorph.models.model import Net
 
 PEER = Path(__file__).resolve().with_name("peer.py")
 COLD_STARTS = 5

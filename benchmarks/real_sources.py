@@ -13,14 +13,14 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
 
-from radiomorph.nets.model import Model, load_model
+from radiomorph.core.resources import bundled
+from radiomorph.data.sample import Sample, list_sources, load_sample
+from radiomorph.data.simulate import NOISE_JY, beam_noise, sky_header
+from radiomorph.data.split import without_holdout
+from radiomorph.models.model import Model, load_model
 from radiomorph.read.tables import read_position_lists
-from radiomorph.resources import bundled
-from radiomorph.simulate import NOISE_JY, beam_noise, sky_header
+from radiomorph.scoring.metrics import score, with_interval
 from radiomorph.training.ensemble import unseen_folds
-from radiomorph.training.metrics import score, with_interval
-from radiomorph.training.sample import Sample, list_sources, load_sample
-from radiomorph.training.split import without_holdout
 
 TUNING_FOLDS = 2  # the limits in surveys/grouping.py were chosen on the first folds
 

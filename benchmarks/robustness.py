@@ -7,10 +7,10 @@ import numpy as np
 from real_sources import data_folder, folds, share
 
 from radiomorph import classify
-from radiomorph.prepare import background
+from radiomorph.data.simulate import beam_noise
+from radiomorph.galaxies.prepare import background
 from radiomorph.read.catalogue import read_catalogue
 from radiomorph.read.images import read_file
-from radiomorph.simulate import beam_noise
 
 RANDOM = np.random.default_rng(0)
 CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -10,8 +10,8 @@ import httpx
 import numpy as np
 from measure import RADIOMORPH
 
-from radiomorph.labels import FOUR_CLASSES
-from radiomorph.simulate import write_simulated
+from radiomorph.core.labels import FOUR_CLASSES
+from radiomorph.data.simulate import write_simulated
 
 
 def main(scratch: Path) -> None:

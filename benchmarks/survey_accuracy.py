@@ -10,8 +10,8 @@ from astropy.table import Table, vstack
 from real_sources import TUNING_FOLDS, balanced, folds, paint, share, write_mosaic
 
 from radiomorph import classify, survey
-from radiomorph.labels import COMPACT, FOUR_CLASSES
-from radiomorph.prepare import centre
+from radiomorph.core.labels import COMPACT, FOUR_CLASSES
+from radiomorph.galaxies.prepare import centre
 
 PIXEL, BEAM, SIDE = 1.8, 5.4, 200
 FIELD_MIX = {label: 0.95 if label == COMPACT else 0.05 / 3 for label in FOUR_CLASSES}

@@ -12,12 +12,12 @@ from astropy.wcs import WCS
 from measure import RADIOMORPH, timed
 
 from radiomorph import load_model
-from radiomorph.engines import open_engine
-from radiomorph.labels import CLASSES, COMPACT
-from radiomorph.nets.low_rank import expanded
-from radiomorph.prepare import centre
-from radiomorph.simulate import BEAM_ARCSEC, NOISE_JY, beam_noise, draw_galaxy, sky_header
-from radiomorph.workers import usable_cores
+from radiomorph.core.labels import CLASSES, COMPACT
+from radiomorph.core.workers import usable_cores
+from radiomorph.data.simulate import BEAM_ARCSEC, NOISE_JY, beam_noise, draw_galaxy, sky_header
+from radiomorph.galaxies.prepare import centre
+from radiomorph.models.engines import open_engine
+from radiomorph.models.low_rank import expanded
 
 STRIP, HALF = 1000, 45  # pixels: the mosaic is written in strips, and a stamp's half-width
 EMU_SOURCES = 70e6

@@ -7,14 +7,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from radiomorph.atomic import write_file
-from radiomorph.caffe.log import Reading
-from radiomorph.nets.schema import as_text
-from radiomorph.simulate import write_simulated
+from radiomorph.core.atomic import write_file
+from radiomorph.data.sample import list_sources, load_sample
+from radiomorph.data.simulate import write_simulated
+from radiomorph.models.caffe.log import Reading
+from radiomorph.models.schema import as_text
 from radiomorph.training import stages
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.recipes import PAPER
-from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.solve import SOLVER, solve
 from radiomorph.training.solvers import solver_program
 

@@ -13,18 +13,18 @@ from pathlib import Path
 import numpy as np
 from real_sources import balanced, data_folder, folds
 
-from radiomorph.cascade import averaged_logs
-from radiomorph.engines import open_engine
-from radiomorph.labels import FRI, FRII
-from radiomorph.nets.model import Model, load_model
-from radiomorph.prepare import view_of
+from radiomorph.core.labels import FRI, FRII
+from radiomorph.core.workers import usable_cores
+from radiomorph.data.sample import Sample, list_sources, load_sample
+from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
+from radiomorph.galaxies.prepare import view_of
+from radiomorph.models.engines import open_engine
+from radiomorph.models.model import Model, load_model
+from radiomorph.predict.cascade import averaged_logs
 from radiomorph.training.finetune import recipe_for
 from radiomorph.training.recipes import RESNET
 from radiomorph.training.run import Workshop, fit
-from radiomorph.training.sample import Sample, list_sources, load_sample
-from radiomorph.training.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
 from radiomorph.training.transfer import starting_point
-from radiomorph.workers import usable_cores
 
 LABELS, COUNTS = (FRI, FRII), (16, 64, 256)
 SCRATCH = replace(

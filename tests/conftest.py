@@ -7,9 +7,9 @@ import pytest
 from hypothesis import settings
 
 from radiomorph import load_model
-from radiomorph.caffe.locate import find_caffe, find_program
-from radiomorph.labels import FOUR_CLASSES
-from radiomorph.simulate import simulate, write_simulated
+from radiomorph.core.labels import FOUR_CLASSES
+from radiomorph.data.simulate import simulate, write_simulated
+from radiomorph.models.caffe.locate import find_caffe, find_program
 
 ROOT = Path(__file__).resolve().parents[1]
 

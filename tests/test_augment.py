@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from radiomorph.training.augment import Jitter, draw_views, plain_views, render
+from radiomorph.data.augment import Jitter, draw_views, plain_views, render
+from radiomorph.data.sample import list_sources, load_sample
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.recipes import BEST, RESNET
-from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.stages import stages_of
 from radiomorph.training.torch_engine.batches import open_records
 from support import small_recipe

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
-from radiomorph.caffe.log import Reading, failure, readings
-from radiomorph.nets.schema import parse_text
+from radiomorph.data.sample import list_sources
+from radiomorph.models.caffe.log import Reading, failure, readings
+from radiomorph.models.schema import parse_text
 from radiomorph.training.pipeline import train
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources
 from radiomorph.training.solve import command_line
 from radiomorph.training.solvers import solver_program
 from support import small_recipe

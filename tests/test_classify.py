@@ -14,13 +14,14 @@ from astropy.wcs import WCS
 from hypothesis import given
 from hypothesis import strategies as st
 
-from radiomorph import RadiomorphError, __version__, classification, classify, fuse, load_model
-from radiomorph.cascade import open_predictor
-from radiomorph.nets.model import save_model
-from radiomorph.prepare import Preparation, prepare, prepare_field
+from radiomorph import RadiomorphError, __version__, classify, fuse, load_model
+from radiomorph.data.simulate import NOISE_JY, simulate, sky_header
+from radiomorph.galaxies.prepare import Preparation, prepare, prepare_field
+from radiomorph.models.model import save_model
+from radiomorph.predict.cascade import open_predictor
 from radiomorph.read.images import Image
-from radiomorph.simulate import NOISE_JY, simulate, sky_header
-from radiomorph.training.calibration import Reliability, calibrate
+from radiomorph.scoring.calibration import Reliability, calibrate
+from radiomorph.surveys import classification
 from support import radiomorph, write_fits
 
 COLUMNS = ["source", "label", "probability", "p_fri", "p_frii", "p_bent", "p_compact", "status"]

@@ -10,15 +10,15 @@ import pytest
 from astropy.io import fits
 
 from radiomorph import RadiomorphError, classify, finetune, load_model
+from radiomorph.data.sample import list_sources, load_sample, located
+from radiomorph.scoring.evaluate import verdicts
 from radiomorph.training import finetune as tuning
 from radiomorph.training.ensemble import unseen_folds
-from radiomorph.training.evaluate import verdicts
 from radiomorph.training.finetune import Comparison
 from radiomorph.training.pipeline import train
 from radiomorph.training.raw_check import compare_with_raw
 from radiomorph.training.recipes import RESNET
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources, load_sample, located
 from support import largest_gap, radiomorph
 
 

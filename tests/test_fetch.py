@@ -12,8 +12,8 @@ from astropy.coordinates.name_resolve import sesame_url
 from astropy.io import fits
 
 from radiomorph import classify, fetch
-from radiomorph.simulate import simulate, sky_header
-from radiomorph.training.sample import list_sources
+from radiomorph.data.sample import list_sources
+from radiomorph.data.simulate import simulate, sky_header
 from support import radiomorph
 
 

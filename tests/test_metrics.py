@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from radiomorph.training.metrics import score
+from radiomorph.scoring.metrics import score
 from support import ROOT
 
 

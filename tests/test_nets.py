@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import Model, RadiomorphError, export_published, load_model
-from radiomorph.engines import open_engine
-from radiomorph.labels import PAIRS
-from radiomorph.nets.caffemodel import encode_weights, read_weights
-from radiomorph.nets.graph import read_net, steps
-from radiomorph.nets.low_rank import expanded, factored
-from radiomorph.nets.model import Net, save_model
-from radiomorph.prepare import PUBLISHED, Preparation
+from radiomorph.core.labels import PAIRS
+from radiomorph.galaxies.prepare import PUBLISHED, Preparation
+from radiomorph.models.caffemodel import encode_weights, read_weights
+from radiomorph.models.engines import open_engine
+from radiomorph.models.graph import read_net, steps
+from radiomorph.models.low_rank import expanded, factored
+from radiomorph.models.model import Net, save_model
 from support import ROOT, SMALL_NET, largest_gap, random_weights, small_net
 
 NET = small_net()

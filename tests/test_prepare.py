@@ -6,9 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
-from radiomorph.prepare import PUBLISHED, Preparation, clipped_statistics, prepare, prepare_field
+from radiomorph.data.simulate import simulate
+from radiomorph.galaxies.prepare import (
+    PUBLISHED,
+    Preparation,
+    clipped_statistics,
+    prepare,
+    prepare_field,
+)
 from radiomorph.read.images import Image
-from radiomorph.simulate import simulate
 from support import prepared, write_fits
 
 EVERY_WAY = [Preparation(), Preparation(floor="subtract"), PUBLISHED]

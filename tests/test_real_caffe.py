@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from radiomorph import RadiomorphError, classify, fuse, load_model
-from radiomorph.caffe.locate import find_pycaffe
-from radiomorph.prepare import PUBLISHED
+from radiomorph.data.sample import list_sources
+from radiomorph.galaxies.prepare import PUBLISHED
+from radiomorph.models.caffe.locate import find_pycaffe
 from radiomorph.training.pipeline import train
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources
 from support import ROOT, fuse_predict, prepared, radiomorph, run, small_recipe
 
 pytestmark = pytest.mark.usefixtures("caffe")

@@ -1,10 +1,10 @@
 import re
 from dataclasses import replace
 
+from radiomorph.data.sample import list_sources
 from radiomorph.reproduction import experiments
 from radiomorph.reproduction.report import reproduce
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources
 from support import small_recipe
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from radiomorph import load_model
-from radiomorph.caffe.log import readings
+from radiomorph.data.sample import list_sources
+from radiomorph.models.caffe.log import readings
 from radiomorph.training import progress
 from radiomorph.training.pipeline import cross_validate, pooled, train
 from radiomorph.training.progress import opening_estimate
 from radiomorph.training.raw_check import compare_with_raw
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources
 from radiomorph.training.snapshots import latest_whole, saved_iterations, snapshot_paths
 from radiomorph.training.stages import solver_settings, stages_of
 from support import largest_gap, radiomorph, small_recipe

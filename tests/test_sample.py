@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
-from radiomorph.labels import CLASSES
-from radiomorph.prepare import Preparation
-from radiomorph.simulate import simulate
-from radiomorph.training import sample as sampling
-from radiomorph.training.sample import Sample, Source, list_sources, load_sample
-from radiomorph.training.split import split, without_holdout
+from radiomorph.core.labels import CLASSES
+from radiomorph.data import sample as sampling
+from radiomorph.data.sample import Sample, Source, list_sources, load_sample
+from radiomorph.data.simulate import simulate
+from radiomorph.data.split import split, without_holdout
+from radiomorph.galaxies.prepare import Preparation
 from support import write_fits
 
 TEN_EACH = dict.fromkeys(CLASSES, 10)

@@ -20,10 +20,10 @@ from astropy.io import fits
 from playwright.sync_api import expect
 
 from radiomorph import survey
+from radiomorph.data.sample import list_sources
 from radiomorph.service import guard
 from radiomorph.service.store import Store
 from radiomorph.service.versions import RefusedError, Versions
-from radiomorph.training.sample import list_sources
 from support import radiomorph
 
 TRICK = "=<img src=x onerror=alert(1)>"

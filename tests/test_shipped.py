@@ -8,13 +8,13 @@ from dataclasses import replace
 import pytest
 
 from radiomorph import classify, fuse
-from radiomorph.prepare import PUBLISHED
+from radiomorph.data.sample import list_sources, load_sample
+from radiomorph.data.split import without_holdout
+from radiomorph.galaxies.prepare import PUBLISHED
 from radiomorph.read.tables import read_position_lists
+from radiomorph.scoring.evaluate import evaluate, listed_sources, verdicts
+from radiomorph.scoring.metrics import score
 from radiomorph.training.ensemble import unseen_folds
-from radiomorph.training.evaluate import evaluate, listed_sources, verdicts
-from radiomorph.training.metrics import score
-from radiomorph.training.sample import list_sources, load_sample
-from radiomorph.training.split import without_holdout
 from support import ROOT, run
 
 SAMPLES = {"1409-0135": "FRI", "3C194": "FRII", "J153522.1+342247": "Bent-tail"}
@@ -107,7 +107,7 @@ def test_installed_outside_the_checkout(tmp_path, simulated, route):
     run(*pip, "install", "--no-deps", "--target", site, package)
     shutil.rmtree(source)
     outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site)}}
-    script = "from radiomorph.resources import bundled; print(bundled('prototxt'))"
+    script = "from radiomorph.core.resources import bundled; print(bundled('prototxt'))"
     assert run(sys.executable, "-c", script, **outside).stdout.startswith(str(site))
     done = run(site / "bin/radiomorph", "fuse", simulated / "FRII/simulated-FRII-1.fits", **outside)
     assert "is classified as FRII" in done.stdout

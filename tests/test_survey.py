@@ -15,11 +15,11 @@ from regions import Regions
 from scipy import ndimage
 
 from radiomorph import RadiomorphError, classify, survey
-from radiomorph.prepare import Preparation
-from radiomorph.simulate import NOISE_JY, beam_noise, draw_galaxy, sky_header
+from radiomorph.data.simulate import NOISE_JY, beam_noise, draw_galaxy, sky_header
+from radiomorph.galaxies.prepare import Preparation
+from radiomorph.predict.prior import estimate_mix, given_mix
 from radiomorph.surveys import checkpoints, tiles
 from radiomorph.surveys.mosaic import open_mosaic
-from radiomorph.surveys.prior import estimate_mix, given_mix
 from support import radiomorph
 
 SHAPE = (700, 900)

@@ -9,20 +9,20 @@ import pytest
 import torch
 
 from radiomorph import load_model
-from radiomorph.atomic import write_file
-from radiomorph.engines import open_engine
-from radiomorph.labels import CLASSES
-from radiomorph.nets.batch_norm import folded, normalised
-from radiomorph.nets.caffemodel import encode_weights, fill_blob, read_weights
-from radiomorph.nets.model import Net
-from radiomorph.nets.schema import as_text, message
-from radiomorph.simulate import write_simulated
+from radiomorph.core.atomic import write_file
+from radiomorph.core.labels import CLASSES
+from radiomorph.data.sample import list_sources, load_sample
+from radiomorph.data.simulate import write_simulated
+from radiomorph.models.batch_norm import folded, normalised
+from radiomorph.models.caffemodel import encode_weights, fill_blob, read_weights
+from radiomorph.models.engines import open_engine
+from radiomorph.models.model import Net
+from radiomorph.models.schema import as_text, message
 from radiomorph.training import stages
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import BEST, PAPER, RESNET
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources, load_sample
 from radiomorph.training.solve import solve
 from radiomorph.training.solvers import solver_program
 from radiomorph.training.torch_engine.net import CaffeNet

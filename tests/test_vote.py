@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from radiomorph.labels import PAIRS
-from radiomorph.vote import vote
+from radiomorph.core.labels import PAIRS
+from radiomorph.predict.vote import vote
 
 
 def nets(*first_probabilities):

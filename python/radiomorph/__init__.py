@@ -7,16 +7,16 @@ from typing import Any
 
 # Imported on first use, so that each command pays only for what it needs.
 _HOMES = {
-    "classify": "classification",
-    "fuse": "fusion",
-    "Result": "fusion",
+    "classify": "surveys.classification",
+    "fuse": "predict.fusion",
+    "Result": "predict.fusion",
     "survey": "surveys.run",
-    "fetch": "surveys.fetch",
+    "fetch": "data.fetch",
     "finetune": "training.finetune",
-    "load_model": "nets.model",
-    "export_published": "nets.model",
-    "Model": "nets.model",
-    "RadiomorphError": "errors",
+    "load_model": "models.model",
+    "export_published": "models.model",
+    "Model": "models.model",
+    "RadiomorphError": "core.errors",
 }
 __all__ = list(_HOMES)
 

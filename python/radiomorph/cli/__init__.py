@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from radiomorph import __version__
 from radiomorph.cli import adapting, classifying, predicting, surveying, training
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from radiomorph.cli.options import add_model_option
-from radiomorph.errors import needing_extra
-from radiomorph.nets.model import CLASSIFIER
-from radiomorph.progress import say_on_stderr
+from radiomorph.core.errors import needing_extra
+from radiomorph.core.progress import say_on_stderr
+from radiomorph.models.model import CLASSIFIER
 
 
 def add_commands(commands: Any) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from radiomorph.cli.options import PLOTS, add_cores_option, add_model_option
-from radiomorph.engines import ENGINES
-from radiomorph.nets.model import load_model
+from radiomorph.models.engines import ENGINES
+from radiomorph.models.model import load_model
 from radiomorph.read.images import expand
 
 
@@ -32,7 +32,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _classify(options: argparse.Namespace) -> int:
-    from radiomorph.classification import classify
+    from radiomorph.surveys.classification import classify
     from radiomorph.write.guard import check_output
     from radiomorph.write.tables import check_table_output, write_table
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from radiomorph.nets.model import CLASSIFIER
+from radiomorph.models.model import CLASSIFIER
 
 PLOTS = (".png", ".pdf", ".svg")
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from radiomorph.atomic import write_file
 from radiomorph.cli.options import add_model_option
-from radiomorph.engines import ENGINES
-from radiomorph.errors import RadiomorphError
-from radiomorph.fusion import Result, fuse_lazily
-from radiomorph.labels import PAIRS
-from radiomorph.nets.model import FUSED, export_published, load_model
+from radiomorph.core.atomic import write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import PAIRS
+from radiomorph.models.engines import ENGINES
+from radiomorph.models.model import FUSED, export_published, load_model
+from radiomorph.predict.fusion import Result, fuse_lazily
 from radiomorph.read.images import image_stem, is_image_name
 from radiomorph.write.spreadsheet import as_csv
 
@@ -97,9 +97,9 @@ def _cells(result: Result) -> Iterator[object]:
 
 
 def _demo(_: argparse.Namespace) -> None:
-    from radiomorph.classification import classify
     from radiomorph.cli.classifying import print_table
-    from radiomorph.simulate import write_simulated
+    from radiomorph.data.simulate import write_simulated
+    from radiomorph.surveys.classification import classify
 
     print("These FITS cutouts are simulated, not observed. Each name gives the class drawn.")
     with tempfile.TemporaryDirectory() as folder:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from radiomorph.cli.options import add_cores_option, add_model_option
-from radiomorph.progress import say_on_stderr
+from radiomorph.core.progress import say_on_stderr
 
 
 def add_commands(commands: Any) -> None:
@@ -35,7 +35,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _survey(options: argparse.Namespace) -> int:
-    from radiomorph.screening import ERROR
+    from radiomorph.galaxies.screening import ERROR
     from radiomorph.surveys.run import outputs_of, survey
 
     settings = {
@@ -59,7 +59,7 @@ def _survey(options: argparse.Namespace) -> int:
 
 
 def _fetch(options: argparse.Namespace) -> int:
-    from radiomorph.surveys.fetch import fetch
+    from radiomorph.data.fetch import fetch
 
     table = fetch(options.targets, options.output, options.server, options.pause, say_on_stderr)
     failed = sum(map(bool, table["error"]))

@@ -9,19 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radiomorph.atomic import new_folder, require_unused
 from radiomorph.cli.options import PLOTS, add_model_option
-from radiomorph.errors import RadiomorphError
-from radiomorph.labels import CLASSES, FOUR_CLASSES
-from radiomorph.nets.model import load_model, require_vote
-from radiomorph.prepare import PUBLISHED
-from radiomorph.progress import say_on_stderr
+from radiomorph.core.atomic import new_folder, require_unused
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import CLASSES, FOUR_CLASSES
+from radiomorph.core.progress import say_on_stderr
+from radiomorph.galaxies.prepare import PUBLISHED
+from radiomorph.models.model import load_model, require_vote
 from radiomorph.read.tables import read_position_lists
 
 if TYPE_CHECKING:
+    from radiomorph.data.sample import Source
     from radiomorph.training.recipes import Recipe
     from radiomorph.training.run import Workshop
-    from radiomorph.training.sample import Source
 
 
 def add_commands(commands: Any) -> None:
@@ -89,7 +89,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _sources(options: argparse.Namespace, labels: Sequence[str] = CLASSES) -> "list[Source]":
-    from radiomorph.training.sample import download_dataset, list_sources
+    from radiomorph.data.sample import download_dataset, list_sources
 
     return list_sources(options.data or download_dataset(options.work, say_on_stderr), labels)
 
@@ -128,9 +128,9 @@ def _train(options: argparse.Namespace) -> None:
 
 
 def _cross_validate(options: argparse.Namespace) -> None:
+    from radiomorph.data.sample import list_sources
     from radiomorph.training.pipeline import cross_validate, pooled, schedule_of
     from radiomorph.training.raw_check import compare_with_raw
-    from radiomorph.training.sample import list_sources
 
     recipe, holdout = _recipe(options), read_position_lists(options.holdout)
     raw = list_sources(options.raw) if options.raw else []
@@ -146,7 +146,7 @@ def _cross_validate(options: argparse.Namespace) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    from radiomorph.training.evaluate import evaluate, listed_sources, usable_sources
+    from radiomorph.scoring.evaluate import evaluate, listed_sources, usable_sources
     from radiomorph.write.guard import check_output
 
     if options.plot:
@@ -169,8 +169,8 @@ def _evaluate(options: argparse.Namespace) -> int:
 
 
 def _reproduce(options: argparse.Namespace) -> None:
+    from radiomorph.data.sample import list_sources
     from radiomorph.reproduction.report import reproduce
-    from radiomorph.training.sample import list_sources
 
     workshop = _workshop(options, "torch")
     raw = list_sources(options.raw) if options.raw else []
@@ -189,8 +189,8 @@ def _check_caffe(options: argparse.Namespace) -> None:
 
 
 def _install_caffe(_: argparse.Namespace) -> None:
-    from radiomorph.caffe.install import install_private_caffe
-    from radiomorph.caffe.locate import find_caffe, find_program, private_prefix
+    from radiomorph.models.caffe.install import install_private_caffe
+    from radiomorph.models.caffe.locate import find_caffe, find_program, private_prefix
 
     if find_program() is None:
         print(f"Installing BVLC Caffe (CPU, 1.6 GB) in {private_prefix()}", flush=True)

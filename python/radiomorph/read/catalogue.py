@@ -12,7 +12,7 @@ from astropy import units
 from astropy.io.fits import VerifyError
 from astropy.table import MaskedColumn, Table
 
-from radiomorph.errors import RadiomorphError, blaming, needing_extra
+from radiomorph.core.errors import RadiomorphError, blaming, needing_extra
 from radiomorph.read.images import FITS_SUFFIX
 from radiomorph.read.tables import (
     MissingColumnsError,

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 
 FITS_SUFFIX = re.compile(r"\.(fits?|fts)(\.gz|\.fz|\.bz2)?$|\.fz$", re.IGNORECASE)
 PICTURE_SUFFIX = re.compile(r"\.(png|jpe?g)$", re.IGNORECASE)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.read.images import (
     Image,
     check_size,

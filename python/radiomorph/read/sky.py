@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.read.images import Image
 from radiomorph.read.tables import Position
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.labels import class_named
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.labels import class_named
 
 # Column names are compared in lower case, with all but letters and digits removed.
 _COLUMN_NAMES = {

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radiomorph.engines import open_engine
-from radiomorph.nets.model import Net
-from radiomorph.nets.schema import copy_of
-from radiomorph.prepare import Preparation
+from radiomorph.core.resources import bundled
+from radiomorph.data.augment import Jitter, draw_views, plain_views, render
+from radiomorph.data.sample import Sample, Source, load_sample
+from radiomorph.data.split import split, without_holdout
+from radiomorph.galaxies.prepare import Preparation
+from radiomorph.models.engines import open_engine
+from radiomorph.models.model import Net
+from radiomorph.models.schema import copy_of
 from radiomorph.read.tables import read_position_lists
-from radiomorph.resources import bundled
-from radiomorph.training.augment import Jitter, draw_views, plain_views, render
-from radiomorph.training.evaluate import listed_sources
+from radiomorph.scoring.evaluate import listed_sources
 from radiomorph.training.pipeline import Run, train_on
 from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PAPER, QUICK, Recipe
 from radiomorph.training.run import Workshop, snapshot_nets
-from radiomorph.training.sample import Sample, Source, load_sample
-from radiomorph.training.split import split, without_holdout
 from radiomorph.training.stages import stages_of
 
 VALIDATION_LIST = bundled("data/holdout/paper-validation.csv")

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from radiomorph.caffe.log import readings
-from radiomorph.labels import BENT, CLASSES, FRII
-from radiomorph.nets.model import load_model
-from radiomorph.prepare import centre, prepare, prepare_field
+from radiomorph.core.labels import BENT, CLASSES, FRII
+from radiomorph.data.augment import Jitter, draw_views, render
+from radiomorph.galaxies.prepare import centre, prepare, prepare_field
+from radiomorph.models.caffe.log import readings
+from radiomorph.models.model import load_model
 from radiomorph.reproduction.experiments import CLIPPINGS, Experiments
 from radiomorph.reproduction.tables import answer_text
-from radiomorph.training.augment import Jitter, draw_views, render
-from radiomorph.training.evaluate import scores_of, verdicts
+from radiomorph.scoring.evaluate import scores_of, verdicts
 from radiomorph.training.solve import LOG
 
 Panel = tuple[str, np.ndarray]

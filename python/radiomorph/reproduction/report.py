@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
 
-from radiomorph.atomic import write_file
-from radiomorph.nets.model import FUSED, load_model
+from radiomorph.core.atomic import write_file
+from radiomorph.data.sample import Source
+from radiomorph.models.model import FUSED, load_model
 from radiomorph.reproduction import figures, tables
 from radiomorph.reproduction.experiments import SCHEDULES, Experiments, run_experiments
-from radiomorph.training.evaluate import verdicts
+from radiomorph.scoring.evaluate import verdicts
 from radiomorph.training.pipeline import schedule_of
 from radiomorph.training.progress import image_passes
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import Source
 
 Part = str | bytes | tables.Table  # a paragraph, a PNG or a table
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from radiomorph.labels import BENT, FRI, FRII
-from radiomorph.nets.graph import steps
+from radiomorph.core.labels import BENT, FRI, FRII
+from radiomorph.models.graph import steps
+from radiomorph.predict.vote import Verdict
 from radiomorph.read.tables import read_rows
 from radiomorph.reproduction.experiments import CLIPPINGS, VALIDATION_LIST, Experiments
-from radiomorph.training.evaluate import scores_of
-from radiomorph.training.metrics import Scores, score
+from radiomorph.scoring.evaluate import scores_of
+from radiomorph.scoring.metrics import Scores, score
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.stages import deploy_net
-from radiomorph.vote import Verdict
 
 Table = list[list[str]]  # the first row is the header
 

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from radiomorph import __version__
-from radiomorph.errors import RadiomorphError
-from radiomorph.labels import class_named
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import class_named
 from radiomorph.service.exports import results_csv, write_labels
 from radiomorph.service.guard import Guard
 from radiomorph.service.intake import add_upload

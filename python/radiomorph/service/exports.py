@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from typing import IO
 
-from radiomorph.labels import probability_column
+from radiomorph.core.labels import probability_column
 from radiomorph.service.store import Store
 from radiomorph.write.guard import CREATOR
 from radiomorph.write.spreadsheet import as_csv

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 
 # All ours, and above any real use.
 MOST_UPLOAD_BYTES, MOST_OTHER_BYTES, MOST_WAITING = 128 << 20, 64 << 10, 64

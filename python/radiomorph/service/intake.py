@@ -13,16 +13,16 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from radiomorph.cascade import probabilities_for
-from radiomorph.classification import inspect, table_of
-from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.labels import probability_column
-from radiomorph.prepare import Preparation, prepare
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.labels import probability_column
+from radiomorph.data.simulate import sky_header
+from radiomorph.galaxies.prepare import Preparation, prepare
+from radiomorph.predict.cascade import probabilities_for
 from radiomorph.read.catalogue import read_table
 from radiomorph.read.images import Image, image_of, read_image
 from radiomorph.service.store import Record
 from radiomorph.service.versions import Versions
-from radiomorph.simulate import sky_header
+from radiomorph.surveys.classification import inspect, table_of
 from radiomorph.surveys.mosaic import open_mosaic
 from radiomorph.surveys.run import outputs_of
 from radiomorph.write.thumbnails import as_png, stretched, window_of

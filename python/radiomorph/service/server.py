@@ -8,8 +8,8 @@ from pathlib import Path
 import python_multipart  # noqa: F401  (so that its absence is reported like FastAPI's)
 import uvicorn
 
-from radiomorph.atomic import locked
-from radiomorph.errors import RadiomorphError, blaming
+from radiomorph.core.atomic import locked
+from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.service.app import create_app
 from radiomorph.service.guard import Guard, token
 from radiomorph.service.intake import add_survey

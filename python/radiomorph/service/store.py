@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 
 SCHEMA_VERSION = 1
 _SCHEMA = f"""

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.cascade import open_predictor
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import CLASSIFIER, Model, load_model, save_model
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.data.sample import Sample, Source, list_sources, load_sample
+from radiomorph.data.split import NEIGHBOUR_ARCSEC, close_pairs, split
+from radiomorph.models.model import CLASSIFIER, Model, load_model, save_model
+from radiomorph.predict.cascade import open_predictor
 from radiomorph.service.store import NotFoundError, Record, Store
 from radiomorph.training.finetune import HELD_OUT_SHARE, compare, recipe_for
 from radiomorph.training.pipeline import train_on
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import Sample, Source, list_sources, load_sample
-from radiomorph.training.split import NEIGHBOUR_ARCSEC, close_pairs, split
 
 LEAST_LABELS = 6  # ours: of each class, so that one is held out and each fold has one
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from radiomorph.atomic import write_file
-from radiomorph.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.atomic import write_file
+from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.workers import run_jobs
 from radiomorph.surveys.galaxies import Arrays
-from radiomorph.workers import run_jobs
 
 LEAST_PIXELS_FOR_WORKERS = 2e7  # ours: less is done before the workers have started
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from radiomorph.cascade import probabilities_for
-from radiomorph.errors import RadiomorphError
-from radiomorph.prepare import Preparation, centre, clip_field, view_of
-from radiomorph.screening import (
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.workers import worker_model
+from radiomorph.galaxies.grouping import group
+from radiomorph.galaxies.prepare import Preparation, centre, clip_field, view_of
+from radiomorph.galaxies.screening import (
     ARTEFACT,
     EDGE,
     ERROR,
@@ -20,10 +21,9 @@ from radiomorph.screening import (
     is_artefact,
     is_cut,
 )
-from radiomorph.surveys.grouping import group
+from radiomorph.predict.cascade import probabilities_for
+from radiomorph.sky.patch import ISLAND_SIGMA, Islands, Patch, find_islands, find_sources
 from radiomorph.surveys.mosaic import Cut
-from radiomorph.surveys.patch import ISLAND_SIGMA, Islands, Patch, find_islands, find_sources
-from radiomorph.workers import worker_model
 
 BLANK = "blank"
 STATUSES = (OK, TOO_LARGE, EDGE, ARTEFACT, NO_SOURCE, BLANK, ERROR)  # the most useful first

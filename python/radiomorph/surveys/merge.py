@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from astropy.table import Table
 
-from radiomorph.labels import COMPACT
-from radiomorph.nets.model import Model
+from radiomorph.core.labels import COMPACT
+from radiomorph.galaxies.grouping import components
+from radiomorph.galaxies.screening import OK
+from radiomorph.models.model import Model
+from radiomorph.predict.prior import adjusted, describe_mix, estimate_mix
 from radiomorph.read.catalogue import Catalogue
-from radiomorph.screening import OK
 from radiomorph.surveys.galaxies import GALAXY, STATUSES, Arrays
-from radiomorph.surveys.grouping import components
 from radiomorph.surveys.mosaic import Mosaic, positions_on
-from radiomorph.surveys.prior import adjusted, describe_mix, estimate_mix
 from radiomorph.write.tables import answers_table, measured
 
 OFF_IMAGE, BAD_POSITION, FEW_BEAMS = "off image", "bad position", "few beams"

@@ -16,8 +16,8 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
-from radiomorph.errors import RadiomorphError, blaming
-from radiomorph.prepare import Preparation, observed
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.galaxies.prepare import Preparation, observed
 from radiomorph.read.images import first_image, reading_fits, sky_axes
 from radiomorph.read.sky import beam_ellipse, given_beam, sky_wcs
 

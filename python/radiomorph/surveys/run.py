@@ -13,10 +13,11 @@ from astropy.table import Table
 from scipy.spatial import KDTree
 
 from radiomorph import __version__
-from radiomorph.atomic import locked, write_file
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import CLASSIFIER, ModelLike, load_model, save_model
-from radiomorph.progress import Say
+from radiomorph.core.atomic import locked, write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.progress import Say
+from radiomorph.models.model import CLASSIFIER, ModelLike, load_model, save_model
+from radiomorph.predict.prior import given_mix
 from radiomorph.read.catalogue import Catalogue, read_catalogue
 from radiomorph.read.images import FITS_SUFFIX, expand
 from radiomorph.read.sky import unit_vectors
@@ -24,7 +25,6 @@ from radiomorph.surveys.checkpoints import Runner
 from radiomorph.surveys.galaxies import classify_cut, search_cut
 from radiomorph.surveys.merge import Survey, merge
 from radiomorph.surveys.mosaic import Cut, Mosaic, open_mosaic, positions_on
-from radiomorph.surveys.prior import given_mix
 from radiomorph.surveys.tiles import classify_jobs, search_jobs
 from radiomorph.write.guard import check_output
 from radiomorph.write.page import gallery_page

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from radiomorph.caffe.locate import find_pycaffe
-from radiomorph.errors import RadiomorphError
-from radiomorph.fusion import fuse
-from radiomorph.simulate import write_simulated
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.data.sample import list_sources
+from radiomorph.data.simulate import write_simulated
+from radiomorph.models.caffe.locate import find_pycaffe
+from radiomorph.predict.fusion import fuse
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import CHECK
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import list_sources
 
 SOURCES_PER_CLASS = 50
 LEAST_ACCURACY = 0.8  # ours: chance is a third, and a working build gets nearly all right

@@ -9,12 +9,12 @@ import cv2
 import lmdb
 import numpy as np
 
-from radiomorph.atomic import new_folder
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.schema import message
-from radiomorph.training.augment import render
-from radiomorph.training.sample import Sample
-from radiomorph.workers import in_order, usable_cores
+from radiomorph.core.atomic import new_folder
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.workers import in_order, usable_cores
+from radiomorph.data.augment import render
+from radiomorph.data.sample import Sample
+from radiomorph.models.schema import message
 
 CHUNK = 512  # ours: images in one job, and records in one LMDB transaction
 RECORD_BYTES = 24_576  # a Datum of 150×150 bytes fills six of LMDB's pages

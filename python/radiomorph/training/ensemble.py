@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.atomic import locked, write_file
-from radiomorph.cascade import averaged_logs, log_outputs
-from radiomorph.engines import open_engine
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import Model, load_model, save_model
-from radiomorph.prepare import view_of
-from radiomorph.training.calibration import Reliability, calibrate
-from radiomorph.training.metrics import score
+from radiomorph.core.atomic import locked, write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.workers import usable_cores
+from radiomorph.data.sample import Sample
+from radiomorph.data.split import ranks
+from radiomorph.galaxies.prepare import view_of
+from radiomorph.models.engines import open_engine
+from radiomorph.models.model import Model, load_model, save_model
+from radiomorph.predict.cascade import averaged_logs, log_outputs
+from radiomorph.scoring.calibration import Reliability, calibrate
+from radiomorph.scoring.metrics import score
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.run import Workshop, fit
-from radiomorph.training.sample import Sample
-from radiomorph.training.split import ranks
 from radiomorph.training.transfer import starting_point
-from radiomorph.workers import usable_cores
 from radiomorph.write.spreadsheet import as_csv
 
 CROSS_VALIDATION = "cross-validation.txt"

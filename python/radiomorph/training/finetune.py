@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.atomic import require_unused
-from radiomorph.errors import RadiomorphError
-from radiomorph.labels import FOUR_CLASSES, probability_column
-from radiomorph.nets.model import Model, ModelLike, load_model, save_model
-from radiomorph.progress import Say
+from radiomorph.core.atomic import require_unused
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import FOUR_CLASSES, probability_column
+from radiomorph.core.progress import Say
+from radiomorph.data.sample import Source, list_sources
+from radiomorph.models.model import Model, ModelLike, load_model, save_model
 from radiomorph.read.sky import given_beam
-from radiomorph.training.calibration import RESAMPLES, class_weights
-from radiomorph.training.evaluate import probabilities_of
+from radiomorph.scoring.calibration import RESAMPLES, class_weights
+from radiomorph.scoring.evaluate import probabilities_of
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import RESNET, Recipe
 from radiomorph.training.run import Workshop
-from radiomorph.training.sample import Source, list_sources
 
 # All ours. Each net makes this many image passes; the paper's costs fifteen times as much a pass.
 PASSES = {"fovea": 6_000, "crop": 2_400}

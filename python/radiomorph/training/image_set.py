@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.atomic import new_folder
-from radiomorph.progress import Say
-from radiomorph.training.augment import VIEW, draw_views, plain_views
+from radiomorph.core.atomic import new_folder
+from radiomorph.core.progress import Say
+from radiomorph.data.augment import VIEW, draw_views, plain_views
+from radiomorph.data.sample import Sample
 from radiomorph.training.databases import png_path, write_lmdb, write_pngs
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.sample import Sample
 from radiomorph.training.stages import Stage
 
 AUGMENT_VERSION = 1  # raise it when a change to the code changes the rendered pixels

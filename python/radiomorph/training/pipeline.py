@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from radiomorph.atomic import write_file
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import Model, load_model
+from radiomorph.core.atomic import write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.data.sample import Sample, Source, load_sample
+from radiomorph.data.split import split, without_holdout
+from radiomorph.models.model import Model, load_model
+from radiomorph.predict.vote import Verdict
 from radiomorph.read.tables import Position
+from radiomorph.scoring.evaluate import scores_of, verdicts
+from radiomorph.scoring.metrics import Scores
 from radiomorph.training.databases import RECORD_BYTES
 from radiomorph.training.ensemble import CROSS_VALIDATION, fit_ensemble
-from radiomorph.training.evaluate import scores_of, verdicts
-from radiomorph.training.metrics import Scores
 from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PRESETS, Recipe
 from radiomorph.training.run import Workshop, fit
-from radiomorph.training.sample import Sample, Source, load_sample
-from radiomorph.training.split import split, without_holdout
 from radiomorph.training.stages import stages_of
-from radiomorph.vote import Verdict
 from radiomorph.write.spreadsheet import as_csv
 
 VALIDATION_SHARE = 0.2  # ours; the paper kept back 30% of a smaller sample

@@ -4,12 +4,12 @@ import time
 from collections import deque
 from threading import Event
 
-from radiomorph.caffe.log import Reading
-from radiomorph.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.workers import usable_cores
+from radiomorph.models.caffe.log import Reading
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.solvers import SolverProgram
 from radiomorph.training.stages import Stage, stages_of
-from radiomorph.workers import usable_cores
 
 # Images a second on two cores in float32, from docs/performance.md.
 TWO_CORE_RATES = {"caffe": 60.0, "torch": 130.0}

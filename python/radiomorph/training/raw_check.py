@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.model import load_model
-from radiomorph.prepare import PUBLISHED
-from radiomorph.training.evaluate import scores_of, verdicts
-from radiomorph.training.metrics import with_interval
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.data.sample import Source, located
+from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
+from radiomorph.galaxies.prepare import PUBLISHED
+from radiomorph.models.model import load_model
+from radiomorph.predict.vote import Verdict
+from radiomorph.scoring.evaluate import scores_of, verdicts
+from radiomorph.scoring.metrics import with_interval
 from radiomorph.training.pipeline import Run
-from radiomorph.training.sample import Source, located
-from radiomorph.training.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
-from radiomorph.vote import Verdict
 
 
 def compare_with_raw(runs: Sequence[Run], raw: Sequence[Source]) -> str:

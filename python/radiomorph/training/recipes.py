@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
-from radiomorph.errors import RadiomorphError
-from radiomorph.labels import CLASSES, FOUR_CLASSES
-from radiomorph.prepare import Preparation
-from radiomorph.training.augment import Jitter
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import CLASSES, FOUR_CLASSES
+from radiomorph.data.augment import Jitter
+from radiomorph.galaxies.prepare import Preparation
 
 MAX_IMAGES_PER_CLASS = 5_000_000  # ours: over a hundred times the paper's
 

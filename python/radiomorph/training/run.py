@@ -12,24 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from radiomorph import __version__
-from radiomorph.atomic import locked, write_file
-from radiomorph.errors import RadiomorphError
-from radiomorph.labels import CLASSES
-from radiomorph.nets.batch_norm import folded
-from radiomorph.nets.caffemodel import Weights, encode_weights, fill_blob, read_weights
-from radiomorph.nets.model import Calibration, Model, Net, save_model
-from radiomorph.nets.schema import as_text, message
-from radiomorph.progress import Say, say_on_stderr
+from radiomorph.core.atomic import locked, write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.labels import CLASSES
+from radiomorph.core.progress import Say, say_on_stderr
+from radiomorph.core.workers import thread_limits
+from radiomorph.data.sample import Sample
+from radiomorph.models.batch_norm import folded
+from radiomorph.models.caffemodel import Weights, encode_weights, fill_blob, read_weights
+from radiomorph.models.model import Calibration, Model, Net, save_model
+from radiomorph.models.schema import as_text, message
 from radiomorph.training import stages as plans
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.progress import Progress
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.sample import Sample
 from radiomorph.training.snapshots import PREFIX, saved_iterations, snapshot_paths
 from radiomorph.training.solve import INITIAL_WEIGHTS, SOLVER, solve
 from radiomorph.training.solvers import SolverProgram, solver_program
 from radiomorph.training.stages import Stage
-from radiomorph.workers import thread_limits
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from radiomorph.nets.schema import message
+from radiomorph.models.schema import message
 
 PREFIX = "snapshots/net"  # relative, as a solverstate holds its weights' path: a run can be moved
 

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from radiomorph.caffe.log import Reading, failure, readings
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.models.caffe.log import Reading, failure, readings
 from radiomorph.training.snapshots import PREFIX, latest_whole, prune, snapshot_paths
 from radiomorph.training.solvers import SolverProgram
 

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from radiomorph.caffe.locate import Caffe, find_caffe
-from radiomorph.caffe.log import failure
-from radiomorph.errors import RadiomorphError, needing_extra
+from radiomorph.core.errors import RadiomorphError, needing_extra
+from radiomorph.models.caffe.locate import Caffe, find_caffe
+from radiomorph.models.caffe.log import failure
 
 # Otherwise glibc maps and unmaps every activation, which costs PyTorch a fifth of its time.
 _KEEP_FREED_MEMORY = {

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from radiomorph.errors import blaming
-from radiomorph.labels import CLASSES, PAIRS
-from radiomorph.nets.batch_norm import normalised
-from radiomorph.nets.graph import declared_input, learned_settings, read_net, steps
-from radiomorph.nets.low_rank import SUFFIX, factored
-from radiomorph.nets.schema import Message, message, parse_text
-from radiomorph.resources import bundled
+from radiomorph.core.errors import blaming
+from radiomorph.core.labels import CLASSES, PAIRS
+from radiomorph.core.resources import bundled
+from radiomorph.models.batch_norm import normalised
+from radiomorph.models.graph import declared_input, learned_settings, read_net, steps
+from radiomorph.models.low_rank import SUFFIX, factored
+from radiomorph.models.schema import Message, message, parse_text
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.snapshots import PREFIX
 

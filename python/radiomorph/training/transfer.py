@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomorph.atomic import write_file
-from radiomorph.nets.caffemodel import Weights
-from radiomorph.nets.graph import steps
-from radiomorph.nets.model import Model
-from radiomorph.nets.schema import as_text, copy_of
+from radiomorph.core.atomic import write_file
+from radiomorph.models.caffemodel import Weights
+from radiomorph.models.graph import steps
+from radiomorph.models.model import Model
+from radiomorph.models.schema import as_text, copy_of
 from radiomorph.training.recipes import Recipe
 
 FROZEN_SHARE = 0.25  # ours: of the layers that have weights

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from radiomorph import __version__
-from radiomorph.errors import RadiomorphError, blaming
+from radiomorph.core.errors import RadiomorphError, blaming
 
 CREATOR = f"radiomorph {__version__}"
 _MARK = re.compile(rb"radiomorph \d+\.\d+\.\d+")

@@ -9,7 +9,7 @@ from string import Template
 import numpy as np
 from astropy.table import Table
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.surveys.mosaic import Cut, Mosaic
 from radiomorph.write.thumbnails import as_png, stretched
 

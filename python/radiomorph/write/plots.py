@@ -10,13 +10,13 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
-from radiomorph.atomic import write_file
-from radiomorph.cascade import Predict, open_predictor
-from radiomorph.classification import inspect
-from radiomorph.labels import probability_column
-from radiomorph.nets.model import Model
+from radiomorph.core.atomic import write_file
+from radiomorph.core.labels import probability_column
+from radiomorph.models.model import Model
+from radiomorph.predict.cascade import Predict, open_predictor
 from radiomorph.read.inputs import as_image, named_inputs
-from radiomorph.training.evaluate import Evaluation
+from radiomorph.scoring.evaluate import Evaluation
+from radiomorph.surveys.classification import inspect
 from radiomorph.write.guard import CREATOR
 from radiomorph.write.thumbnails import stretched, window_of
 

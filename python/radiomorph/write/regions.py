@@ -4,8 +4,8 @@ import re
 
 from astropy.table import Table
 
-from radiomorph.labels import BENT, COMPACT, FRI, FRII
-from radiomorph.screening import OK
+from radiomorph.core.labels import BENT, COMPACT, FRI, FRII
+from radiomorph.galaxies.screening import OK
 
 _COLOURS = {FRI: "cyan", FRII: "red", BENT: "yellow", COMPACT: "white"}
 

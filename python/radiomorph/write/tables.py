@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from radiomorph.atomic import new_file, write_file
-from radiomorph.errors import needing_extra
-from radiomorph.labels import probability_column
-from radiomorph.nets.model import Model
-from radiomorph.screening import OK, UNCERTAIN
+from radiomorph.core.atomic import new_file, write_file
+from radiomorph.core.errors import needing_extra
+from radiomorph.core.labels import probability_column
+from radiomorph.galaxies.screening import OK, UNCERTAIN
+from radiomorph.models.model import Model
 from radiomorph.write.guard import CREATOR, check_output
 from radiomorph.write.spreadsheet import as_csv
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from radiomorph.prepare import Preparation, centre
+from radiomorph.galaxies.prepare import Preparation, centre
 from radiomorph.read.images import Image
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-from radiomorph.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.training.torch_engine.solver import Solver
 
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from radiomorph import fovea
-from radiomorph.nets.schema import message
-from radiomorph.training.augment import expose, textures
+from radiomorph.data.augment import expose, textures
+from radiomorph.galaxies import fovea
+from radiomorph.models.schema import message
 
 
 @dataclass(frozen=True)

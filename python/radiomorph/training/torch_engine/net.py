@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.caffemodel import Weights, blob_array
-from radiomorph.nets.graph import Step, learned_settings, steps
-from radiomorph.nets.schema import Message, message
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.models.caffemodel import Weights, blob_array
+from radiomorph.models.graph import Step, learned_settings, steps
+from radiomorph.models.schema import Message, message
 
 
 class _AcrossChannelNorm(torch.autograd.Function):

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from radiomorph.atomic import write_file
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.caffemodel import blob_array, encode_weights, fill_blob, read_weights
-from radiomorph.nets.schema import Message, message, parse_text
+from radiomorph.core.atomic import write_file
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.models.caffemodel import blob_array, encode_weights, fill_blob, read_weights
+from radiomorph.models.schema import Message, message, parse_text
 from radiomorph.training.torch_engine.batches import open_records
 from radiomorph.training.torch_engine.net import CaffeNet, loss_weights
 from radiomorph.training.torch_engine.update import Updater

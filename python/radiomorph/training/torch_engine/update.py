@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from radiomorph.errors import RadiomorphError
-from radiomorph.nets.schema import Message
+from radiomorph.core.errors import RadiomorphError
+from radiomorph.models.schema import Message
 from radiomorph.training.torch_engine.net import CaffeNet
 
 # Muon (Jordan et al. 2024): the coefficients of its Newton–Schulz iteration are theirs.

@@ -1,0 +1,1 @@
+"""Errors, labels, statuses, atomic files and workers."""

@@ -1,0 +1,75 @@
+"""Outputs that appear whole or not at all."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.progress import say_on_stderr
+
+
+def _draft_of(target: Path) -> Path:
+    target = target.absolute()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f".{target.name}.{os.getpid()}.part")
+
+
+def write_file(target: Path, content: bytes | str) -> None:
+    """Write or replace a file in one step."""
+    if isinstance(content, str):
+        content = content.encode(errors="surrogateescape")
+    with new_file(target) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def new_file(target: Path) -> Iterator[Path]:
+    """Yield a draft's path. The draft replaces the target once the block has succeeded."""
+    with blaming(target):
+        draft = _draft_of(target)
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def require_unused(folder: Path) -> None:
+    """Refuse a destination that already holds anything."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise RadiomorphError(f"{folder}: already exists. Name a new or empty folder.")
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Yield a draft folder that takes the target's name once the block has succeeded."""
+    require_unused(target)
+    draft = _draft_of(target)
+    try:
+        draft.mkdir()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise RadiomorphError(f"{target}: {error}. Check the path and the disk.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait for any other process that is using the folder, and clear away a killed one's drafts."""
+    with blaming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("w")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say_on_stderr(f"Waiting for another process that is using {folder}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        for draft in folder.glob(".*.part"):
+            shutil.rmtree(draft, ignore_errors=True)
+        yield

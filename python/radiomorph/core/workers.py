@@ -1,0 +1,123 @@
+"""Running jobs in this process, on all local cores, or on a Dask cluster."""
+
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, as_completed
+from pathlib import Path
+from typing import Any, TypeVar
+
+from radiomorph.core.errors import RadiomorphError, needing_extra
+from radiomorph.models.model import Model, load_model
+from radiomorph.predict.cascade import Predict, open_predictor
+
+Job = TypeVar("Job")
+Output = TypeVar("Output")
+
+MOST_CORES = 4096
+_IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
+_CONNECT_SECONDS = 15
+_LOADED = threading.local()
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which a container or a batch system can limit."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """The environment that holds a child process's numerical libraries to some threads."""
+    return {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS")}
+
+
+def in_order(submitting: Iterable[Future[Output]], ahead: int) -> Iterator[Output]:
+    """The outputs of jobs that are submitted as they are drawn, with at most some in hand."""
+    coming: deque[Future[Output]] = deque()
+    for job in submitting:
+        coming.append(job)
+        if len(coming) > ahead:
+            yield coming.popleft().result()
+    for job in coming:
+        yield job.result()
+
+
+def check_cores(cores: int | None) -> None:
+    if cores is not None and not 1 <= cores <= MOST_CORES:
+        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 to {MOST_CORES:,}.")
+
+
+def run_jobs(
+    function: Callable[[Job], Output],
+    jobs: Sequence[Job],
+    cores: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[tuple[int, Output]]:
+    """Each job's number and output, in the order that they finish."""
+    check_cores(cores)
+    if scheduler and jobs:
+        yield from _on_cluster(function, jobs, scheduler)
+    elif (processes := min(cores or usable_cores(), len(jobs))) > 1:
+        yield from _in_processes(function, jobs, processes)
+    else:
+        yield from enumerate(map(function, jobs))
+
+
+def worker_model(folder: Path) -> tuple[Model, Predict]:
+    """A saved model, loaded once for each thread of a worker: an engine serves one at a time."""
+    if getattr(_LOADED, "folder", None) != folder:
+        model = load_model(folder)
+        _LOADED.engines = open_predictor(model, threads=1)  # closed when the next replaces it
+        _LOADED.pair, _LOADED.folder = (model, _LOADED.engines.__enter__()), folder
+    return _LOADED.pair
+
+
+def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterator[tuple[int, Any]]:
+    # Unlike multiprocessing, loky does not run the user's script again in each worker.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        processes,
+        timeout=_IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env=thread_limits(1) | {"OPENCV_FOR_THREADS_NUM": "1"},
+    )
+    numbers: dict[Any, int] = {}
+    try:
+        for number, job in enumerate(jobs):
+            numbers[pool.submit(function, job)] = number
+        for done in as_completed(numbers):
+            yield numbers.pop(done), done.result()
+    except BrokenProcessPool as error:
+        raise RadiomorphError(
+            "a worker was killed, perhaps for lack of memory. Run again, with fewer --cores."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=bool(numbers))
+
+
+def _on_cluster(function: Any, jobs: Sequence[Any], address: str) -> Iterator[tuple[int, Any]]:
+    with needing_extra("dask"):
+        import distributed
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RadiomorphError(
+            f"{address}: no Dask scheduler answers. Check the address."
+        ) from error
+    with client:
+        # The scheduler gives a lost worker's jobs to the others.
+        numbers = {f: n for n, f in enumerate(client.map(function, list(jobs), pure=False))}
+        try:
+            for done, output in distributed.as_completed(
+                numbers, loop=client.loop, with_results=True
+            ):
+                yield numbers.pop(done), output
+                done.release()
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise RadiomorphError(
+                f"{address}: the cluster failed ({type(error).__name__}). Run again to resume."
+            ) from error

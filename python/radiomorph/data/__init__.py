@@ -1,0 +1,1 @@
+"""Labelled and simulated sources, their splits and their augmentation."""

@@ -1,0 +1,1 @@
+"""From islands to galaxies: association, measurement, screening and what nets see."""

@@ -1,0 +1,1 @@
+"""Manifests, prototxts, caffemodels, the engines that run them, and finding Caffe."""

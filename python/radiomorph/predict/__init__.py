@@ -1,0 +1,1 @@
+"""From views to classes: the vote, the cascade, the prior and likeness."""

@@ -1,0 +1,1 @@
+"""Regridding, the beam, the noise and islands of emission."""
