@@ -6,7 +6,7 @@ RADIOMORPH := $(VENV)/bin/radiomorph
 
 # Only the command line sets these: a cluster's shell often has its own DATA or WORK.
 $(foreach name,DATA WORK ENGINE GPUS PRECISION LMDB TORCHRUN PRESET EPOCHS IMAGES_PER_CLASS SEED \
-	HOLDOUT VALIDATION OUTPUT FOLDS RAW SCHEDULE,$(eval $(name) :=))
+	HOLDOUT VALIDATION OUTPUT FOLDS RAW SCHEDULE EXTRA,$(eval $(name) :=))
 
 # $(call option,flag,VARIABLE) gives --flag='value' if VARIABLE is set, with a leading ~ expanded.
 quoted = '$(subst ','\'',$(1))'
@@ -47,6 +47,7 @@ train-all: $(SOLVER)
 
 train: $(VENV)/.has-torch
 	@$(RADIOMORPH) train $(SAMPLE) $(MACHINE) $(RECIPE) \
+		$(foreach path,$(EXTRA),--extra-data=$(call quoted,$(call at_home,$(path)))) \
 		$(call option,validation,VALIDATION) $(call option,output,OUTPUT)
 
 cross-validate: $(SOLVER)
@@ -61,8 +62,8 @@ reproduce: $(if $(filter caffe,$(ENGINE)),caffe,$(VENV)/.has-torch)
 		$(call option,raw,RAW) $(call option,schedule,SCHEDULE)
 
 bench: caffe $(VENV)/.has-bench $(VENV)/.has-torch
-	@for name in prediction databases training_rate survey_scale service; do \
-		echo "== $$name"; $(VENV)/bin/python benchmarks/$$name.py || exit; done
+	@for name in cutouts prediction databases training_rate survey_scale service; do \
+		echo "== $$name"; $(VENV)/bin/python benchmarks/$$name.py $(if $(DATA),$(call quoted,$(DATA))) || exit; done
 
 # The private Caffe exists for Linux on x86-64 only. Elsewhere its tests skip.
 test: $(VENV)/.has-dev $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),caffe)

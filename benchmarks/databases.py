@@ -8,8 +8,9 @@ from pathlib import Path
 
 from measure import timed
 
-from radiomorph.data.sample import list_sources, load_sample
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.sample import load_cutouts
+from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.locate import find_caffe
 from radiomorph.training.databases import write_lmdb
 from radiomorph.training.image_set import ImageSet
@@ -31,7 +32,7 @@ def beside_caffe(scratch: Path, pngs: list[Path]) -> None:
 
 def main(scratch: Path) -> None:
     write_simulated(scratch / "sources", 100)
-    sample = load_sample(list_sources(scratch / "sources"), PAPER.preparation, print)
+    sample = load_cutouts(list_sources(scratch / "sources"), PAPER.preparation, print)
     for per_class in (PAPER.images_per_class // 10, PAPER.images_per_class):
         recipe = replace(PAPER, images_per_class=per_class)
         started = time.perf_counter()

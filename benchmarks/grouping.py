@@ -1,136 +1,188 @@
-"""Whether doubles stay whole, and compact neighbours stay compact, among real sources."""
+"""How often association gives a galaxy its own pieces, beside leaving each island alone."""
 
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
-import cv2
 import numpy as np
-from astropy.coordinates import SkyCoord
-from real_sources import TUNING_FOLDS, data_folder, folds, paint, share, write_mosaic
+from astropy.table import Table
+from real_sources import HOLDOUT, as_hdu, catalogue_of, data_folder, dataset
 
-from radiomorph import classify, survey
-from radiomorph.core.labels import COMPACT, FRII
-from radiomorph.data.sample import Sample
-from radiomorph.galaxies.prepare import centre
-from radiomorph.models.model import Model
+from radiomorph import survey
+from radiomorph.data.simulator.fields import Field
+from radiomorph.data.simulator.scenes import add_real, resized
+from radiomorph.data.simulator.shapes import POINT
 from radiomorph.read.catalogue import read_catalogue
+from radiomorph.read.coordinates import separations
+from radiomorph.scoring.metrics import share_of
+from radiomorph.training.association import paintable
 
-SIDE, PIXEL, BEAM = 260, 1.8, 5.4
+PER_BEAM = (5.4 / 3600) ** 2  # square degrees
+HOWS = {"fitted": {}, "islands alone": {"grouping": False}}
 
-Tally = defaultdict[str, list]
+
+def positions(table):
+    return np.c_[np.array(table["ra"]), np.array(table["dec"])]
 
 
-def lobes(offsets: np.ndarray, brightness: np.ndarray) -> list[int]:
-    """The brightest place off the centre, and the brightest opposite. Offsets are in arcsec."""
-    brightness = brightness * ((np.abs(offsets) > BEAM) & (np.abs(offsets) < 135))
-    first = brightness.argmax()
-    turn = offsets * offsets[first].conjugate()
-    opposite = (
-        brightness
-        * (turn.real < -0.85 * np.abs(turn))
-        * (np.abs(offsets) < 3 * np.abs(offsets[first]))
+def emu():
+    """The odd-numbered fields, on which nothing was chosen."""
+    components, hits, chances = (
+        Table.read(data_folder() / "emu/components.csv"),
+        defaultdict(list),
+        [],
     )
-    return [first, opposite.argmax()] if opposite.max() > 0.05 * brightness[first] else []
+    for name in sorted({name for name in components["file"] if int(name[3:6]) % 2}):
+        own, path = components[components["file"] == name], data_folder() / "emu" / name
+        is_member = np.array(own["member"], bool)
+        results = {how: survey(path, own, **options) for how, options in HOWS.items()}
+        groups = {how: np.array(result.rows["galaxy"]) for how, result in results.items()}
+        # A member takes the nearest found source's galaxy. Another row counts only if it was found.
+        found = survey(path).rows
+        gaps = np.array([separations(positions(found), place) for place in positions(own)])
+        is_counted = is_member | (gaps.min(axis=1) < 14)
+        groups["no catalogue"] = np.array(found["galaxy"])[gaps.argmin(axis=1)] * is_counted
+        several = len(set(groups["islands alone"][is_member])) > 1
+        for how, numbers in groups.items():
+            main = np.bincount(numbers[is_member]).argmax()
+            is_right = main > 0 and np.array_equal(numbers == main, is_member)
+            hits[how, "all"].append(is_right)
+            hits[how, "several islands" if several else "one island"].append(is_right)
+            hits[how, "takes in a stranger"].append(bool((numbers[~is_member] == main).any()))
+            if how == "fitted" and main:
+                chances.append((results[how].galaxies["group_probability"][main - 1], is_right))
+    for key, values in sorted(hits.items()):
+        print("EMU", *key, share_of(values), sep=", ")
+    chance, is_right = np.transpose(chances)
+    for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1.01)):
+        print(
+            f"EMU right where stated {low} to {high}:",
+            share_of(is_right[(chance >= low) & (chance < high)]),
+        )
 
 
-def painted(model: Model, sample: Sample, path: Path, tally: Tally) -> None:
-    """Each extended source at S/N 100, with a compact one at S/N 10 to 300, 20″ to 120″ away."""
-    random = np.random.default_rng(0)
-    points = [
-        centre(f, 20)
-        for f, label in zip(sample.fields, sample.labels, strict=True)
-        if label == COMPACT
+def sizes_at(hdu, places, **options):
+    """For each host's position, its galaxy's row; from a list of hosts, or with no catalogue."""
+    listed = catalogue_of(hdu, places)
+    if options.pop("listed", True):
+        result = survey(hdu, listed, **options)
+        return [result.galaxies[n - 1] if n else None for n in result.rows["galaxy"]]
+    galaxies = survey(hdu, **options).galaxies
+    reach = np.array(galaxies["size"]) / 2 + 10
+    inside = [separations(positions(galaxies), place) < reach for place in positions(listed)]
+    return [
+        galaxies[(np.array(galaxies["flux"]) * near).argmax()] if near.any() else None
+        for near in inside
     ]
-    offsets = (np.dstack(np.mgrid[:SIDE, :SIDE] - (SIDE - 1) / 2) @ [1j, 1]).ravel()
-    stamps, rows = [], []
-    for field, label in zip(sample.fields, sample.labels, strict=True):
-        if label == COMPACT:
+
+
+def crowded(real):
+    random, hits = np.random.default_rng(1), defaultdict(list)
+    places = [x + 1j * y for x in range(120, 2400, 240) for y in range(120, 2400, 240)]
+    extended = [galaxy for galaxy in real if galaxy.label != "Compact"]
+    for start in range(0, 400, 100):
+        field = Field((2400, 2400), random)
+        for galaxy, place in zip(extended[start::][:100], places, strict=True):
+            add_real(field, galaxy, place, float(np.clip(galaxy.pixels.max(), 20, 300)))
+        noise, added = field.observed() - field.sky, 0
+        before = sizes_at(as_hdu(field.sky + noise), places)
+        for density in (1000, 4000):
+            field.add_compact((density - added) * PER_BEAM)
+            hdu, added = as_hdu(field.sky + noise), density
+            for how, options in (HOWS | {"no catalogue": {"listed": False}}).items():
+                hits[density, how, "keep their size"] += [
+                    bool(now) and abs(now["size"] - then["size"]) <= 0.25 * then["size"] + 1
+                    for then, now in zip(before, sizes_at(hdu, places, **options), strict=True)
+                    if then
+                ]
+            every = np.array([source.place for source in field.sources])
+            points = [
+                source.place
+                for source in field.sources
+                if source.shape is POINT and source.snr > 8
+                and np.sort(np.abs(every - source.place))[1] > 12
+                and np.abs(every[:100] - source.place).min() > 45
+            ]  # fmt: skip
+            found = sizes_at(hdu, points, listed=False)
+            hits[density, "no catalogue", "isolated points stay single"] += [
+                row is not None and row["components"] == 1 for row in found
+            ]
+    for key, values in hits.items():
+        print(*key, share_of(values), sep=", ")
+
+
+def giants(real):
+    """Real FRIIs enlarged to 8′ among 1,000 sources a square degree, and simulated ones to 15′."""
+    random, hits = np.random.default_rng(2), defaultdict(list)
+    for galaxy in [galaxy for galaxy in real if galaxy.label == "FRII"][:230]:
+        small = Field((171, 171), random)
+        add_real(small, galaxy, small.centre, snr := float(np.clip(galaxy.pixels.max(), 20, 100)))
+        [own] = sizes_at(as_hdu(small.observed()), [small.centre])
+        if own is None or own["size"] < 30:
             continue
-        stamp, point = (
-            centre(field, SIDE) / centre(field, 150).max() * 100,
-            points[len(stamps) % len(points)],
-        )
-        ends = lobes(offsets * PIXEL, stamp.ravel()) if label == FRII else []
-        islands = cv2.connectedComponents((stamp > 3).view(np.uint8))[1].ravel()
-        kind = "double" if len(set(islands[ends])) < 2 else "parted double"
-        rows += [(len(stamps), offsets[end], kind) for end in ends] or [(len(stamps), 0, "host")]
-        away = np.round(random.uniform(20, 120) / PIXEL * np.exp(2j * np.pi * random.random()))
-        left, bottom = int(away.real) + SIDE // 2 - 10, int(away.imag) + SIDE // 2 - 10
-        under = stamp[bottom : bottom + 20, left : left + 20]
-        rows.append((len(stamps), away, "touching" if centre(under, 12).max() > 3 else "neighbour"))
-        under += point / point.max() * 10 * 30 ** random.random()
-        stamps.append(stamp)
-    pixels, middles = paint(stamps, random)
-    owners, shifts, kinds = map(np.array, zip(*rows, strict=True))
-    places = middles[owners] + np.c_[shifts.real, shifts.imag]
-    found = survey(path, write_mosaic(path, pixels, places, PIXEL, BEAM), model=model).rows
-    is_compact = found["label"] == COMPACT
-    tally["painted neighbours that stay Compact"] += list(
-        is_compact[np.isin(kinds, ["neighbour", "touching"])]
-    )
-    tally["  those clear of the galaxy's emission"] += list(is_compact[kinds == "neighbour"])
-    for title, wanted in (
-        ("painted doubles that stay whole", ["double", "parted double"]),
-        ("  those with no bridge", ["parted double"]),
-    ):
-        first, second = np.reshape(found["galaxy"][np.isin(kinds, wanted)], (-1, 2)).T
-        tally[title] += list((first == second) & (first > 0))
+        for name, arcsec in (("real FRIIs at 8′", 480), ("simulated FRIIs at 15′", 900)):
+            field = Field((900, 900), random)
+            if arcsec == 480:
+                add_real(field, resized(galaxy, arcsec / own["size"]), field.centre, snr)
+            else:
+                field.add_galaxy("FRII", field.centre, arcsec / 5.4, snr)
+            field.add_compact(1000 * PER_BEAM)
+            hdu = as_hdu(field.observed())
+            for how, options in HOWS.items():
+                [row] = sizes_at(hdu, [field.centre], **options)
+                hits[name, how].append(
+                    bool(row) and row["label"] == "FRII" and abs(row["size"] / arcsec - 1) < 0.3
+                )
+    for key, values in hits.items():
+        print(*key, "stay one FRII", share_of(values), sep=", ")
 
 
-def observed(model: Model, sample: Sample, tally: Tally, answers: Tally) -> None:
-    """The raw FIRST cutouts, with the FIRST catalogue's rows."""
-    folder = data_folder() / "first-raw"
-    names = {source.name.rpartition("/")[2] for source in sample.sources}
-    targets = read_catalogue(folder / "labels.csv").table
-    targets = targets[np.isin(targets["png"], list(names))]
-    paths, components = (
-        [folder / file for file in targets["file"]],
-        read_catalogue(folder / "components.csv"),
-    )
-    found = survey(paths, components.table, model=model, prior="equal").rows
-    answers["truth"] += list(targets["label"])
-    answers["as cutouts"] += list(classify(paths, model)["label"])
-    sky = SkyCoord(*components.positions.T, unit="deg")
-    for target in targets:
-        rows = np.flatnonzero(found["file"] == target["file"])
-        east, north = SkyCoord(target["ra"], target["dec"], unit="deg").spherical_offsets_to(
-            sky[rows]
+def first_catalogue():
+    """Raw cutouts in odd degrees of RA, with the FIRST catalogue's rows."""
+    folder, hits = data_folder() / "first-raw", defaultdict(list)
+    listed, labels = read_catalogue(folder / "components.csv"), Table.read(folder / "labels.csv")
+    ratios = []
+    for source in labels[labels["ra"].astype(int) % 2 == 1]:
+        is_own = np.array(listed.table["file"]) == source["file"]
+        rows = listed.table[is_own]
+        if not len(rows):
+            continue
+        offsets = separations(listed.positions[is_own], [source["ra"], source["dec"]])
+        for how, options in HOWS.items():
+            result = survey(folder / source["file"], rows, **options)
+            near = (offsets < 60) & (rows["p(S)"] < 0.1)
+            if source["label"] == "FRII" and near.sum() == 2:
+                hits["catalogued doubles stay whole", how].append(
+                    len(set(result.rows["galaxy"][near])) == 1
+                )
+            if how != "fitted":
+                continue
+            for name, chosen in (
+                ("p(S) over 0.5", rows["p(S)"] > 0.5),
+                ("p(S) under 0.1", rows["p(S)"] < 0.1),
+            ):
+                statuses = result.rows["status"][chosen]
+                hits["flagged as no safe source", name] += np.isin(
+                    statuses, ["sidelobe", "faint", "no source", "artefact"]
+                ).tolist()
+            for galaxy in result.galaxies:
+                own = rows[result.rows["galaxy"] == galaxy["galaxy"]]
+                if own["p(S)"].max() < 0.1 and galaxy["status"] != "edge":
+                    ratios.append((galaxy["snr"], 1000 * galaxy["flux"] / own["Fint"].sum()))
+    for key, values in hits.items():
+        print(*key, share_of(values), sep=", ")
+    snr, ratio = np.transpose(ratios)
+    for low, high in ((0, 7), (7, 20), (20, np.inf)):
+        part = ratio[(snr >= low) & (snr < high)]
+        print(
+            f"flux over FIRST's, {low} to {high}σ: quartiles",
+            np.percentile(part, [25, 50, 75]).round(2),
+            len(part),
         )
-        offsets, here = east.arcsec + 1j * north.arcsec, found[rows]
-        ends = lobes(offsets, np.array(here["Fint"])) if len(rows) else []
-        if ends and target["label"] == FRII:
-            first, second = here["galaxy"][ends]
-            tally["catalogued doubles that stay whole"].append(first == second > 0)
-        is_point = (
-            (here["Maj"] < 3)
-            & (here["p(S)"] < 0.1)
-            & (np.abs(offsets) > 20)
-            & (np.abs(offsets) < 120)
-        )
-        is_point[ends] = False
-        tally["catalogued points 20″ to 120″ away that are Compact"] += list(
-            here["label"][is_point] == COMPACT
-        )
-        answers["by the nearest row"].append(
-            here["label"][np.abs(offsets).argmin()] if len(rows) else ""
-        )
-
-
-def main(chosen: slice = slice(TUNING_FOLDS, None)) -> None:
-    tally: Tally = defaultdict(list)
-    answers: Tally = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch:
-        for model, sample in folds()[chosen]:
-            painted(model, sample, Path(scratch, "mosaic.fits"), tally)
-            observed(model, sample, tally, answers)
-    for title, hits in tally.items():
-        print(f"{title}: {share(hits)}")
-    truths = answers.pop("truth")
-    for title, labels in answers.items():
-        right = np.equal(labels, ["Bent-tail" if t == "Bent" else t for t in truths])
-        print(f"raw galaxies right {title}: {share(right)}")
 
 
 if __name__ == "__main__":
-    main()
+    emu()
+    _, unseen = paintable(dataset(), HOLDOUT)
+    np.random.default_rng(0).shuffle(unseen)
+    crowded(unseen)
+    giants(unseen)
+    first_catalogue()

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 
 from radiomorph import export_published, load_model
 from radiomorph.core.labels import FOUR_CLASSES
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.simulator.cutouts import write_simulated
 from radiomorph.models.caffe.locate import find_pycaffe
 from radiomorph.models.graph import steps
 from radiomorph.models.model import Net
@@ -65,6 +65,9 @@ def peers(scratch: Path) -> dict[str, tuple[list[object], dict[str, str]]]:
     export_published(load_model("fused"), folder := scratch / "nets")
     for net in load_model(folder).nets:
         onnx.save(as_onnx(net), folder / f"{net.name}.onnx")
+    (factored := scratch / "factored").mkdir()
+    for net in load_model("fused").nets:
+        onnx.save(as_onnx(net), factored / f"{net.name}.onnx")
     python, caffes = find_pycaffe()
     version = subprocess.check_output(
         [python, "-c", "import sys; print('%d.%d' % sys.version_info[:2])"], text=True
@@ -102,7 +105,7 @@ def peers(scratch: Path) -> dict[str, tuple[list[object], dict[str, str]]]:
     return {
         name: ([python if name == "pycaffe" else sys.executable, PEER, name, folder], environment)
         for name, environment in environments.items()
-    }
+    } | {"openvino, factored": ([sys.executable, PEER, "openvino", factored], {**os.environ})}
 
 
 def main(scratch: Path) -> None:
@@ -123,15 +126,6 @@ def main(scratch: Path) -> None:
             f"{name:20}{rates[name]:5.0f}/s {rates['radiomorph fuse'] / rates[name]:5.1f}x "
             f"{megabytes:5.0f} MB, {same} labels as ours; one: {statistics.median(colds):.2f} s",
             flush=True,
-        )
-    fastest = max(list(rates.values())[1:])
-    for command, count in (("classify", 1), ("classify", 1000), ("classify", 10_000)):
-        seconds, megabytes, _ = timed(
-            *RADIOMORPH, command, *(files * 10)[:count], "-o", "out.csv", cwd=scratch
-        )
-        print(
-            f"{command} {count:6,}: {seconds:6.2f} s {count / seconds:5.0f}/s {megabytes:5.0f} MB, "
-            f"{count / seconds / fastest:.1f}x the fastest peer"
         )
 
 

@@ -1,10 +1,11 @@
-"""Real sources that a shipped net never saw, and mosaics painted with them.
+"""Real sources that the shipped models never saw, and fields painted with them.
 
-The benchmarks that use this take a folder that holds galaxy_data.zip, first-raw/ and nvss-raw/.
+The benchmarks that use this take the folder of real data that docs/accuracy.md describes.
 """
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,16 +14,18 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
 
+from radiomorph.core.labels import FOUR_CLASSES
 from radiomorph.core.resources import bundled
-from radiomorph.data.sample import Sample, list_sources, load_sample
-from radiomorph.data.simulate import NOISE_JY, beam_noise, sky_header
-from radiomorph.data.split import without_holdout
+from radiomorph.data.sample import Sample, load_galaxies
+from radiomorph.data.sources import Source, list_sources
+from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
 from radiomorph.models.model import Model, load_model
 from radiomorph.read.tables import read_position_lists
-from radiomorph.scoring.metrics import score, with_interval
+from radiomorph.scoring.metrics import score
 from radiomorph.training.ensemble import unseen_folds
+from radiomorph.write.images import sky_header
 
-TUNING_FOLDS = 2  # the limits in surveys/grouping.py were chosen on the first folds
+HOLDOUT = read_position_lists([bundled("data/holdout")])
 
 
 def data_folder() -> Path:
@@ -31,45 +34,43 @@ def data_folder() -> Path:
     return Path(sys.argv[1])
 
 
+def dataset() -> list[Source]:
+    return list_sources(data_folder() / "galaxy_data.zip", FOUR_CLASSES)
+
+
 @cache
 def folds() -> list[tuple[Model, Sample]]:
+    """Each fold's net, as a model of its own, with the sources that it never saw."""
     model = load_model()
-    sources = list_sources(data_folder() / "galaxy_data.zip", model.labels)
-    sample = load_sample(sources, model.preparation, lambda _: None)
-    holdout = read_position_lists([bundled("data/holdout")])
-    return unseen_folds(model, without_holdout(sample, holdout))
+    sample = load_galaxies(dataset(), model.preparation, lambda _: None)
+    return unseen_folds(model, without_holdout(sample, HOLDOUT))
+
+
+def unseen(folder: str) -> list[tuple[Model, list[Source]]]:
+    """The same for other images of those sources."""
+    sources, found = list_sources(data_folder() / folder / "labels.csv"), []
+    for model, fold in folds():
+        pairs = close_pairs(positions_of(sources), positions_of(fold.sources), SAME_SOURCE_ARCSEC)
+        found.append((model, [sources[number] for number in sorted({i for i, _, _ in pairs})]))
+    return found
 
 
 def balanced(truths: Sequence[str], answers: Sequence[str]) -> str:
-    summary = score(truths, answers, folds()[0][0].labels).summary()
-    return f"{with_interval(summary['balanced_accuracy'])}, {len(truths)} sources"
+    labels = tuple(sorted({*map(str, truths)}))
+    figure = score(list(truths), list(answers), labels).summary()["balanced_accuracy"]
+    low, high = (100 * end for end in figure["interval"])
+    return f"{100 * figure['value']:.1f}% ({low:.1f}–{high:.1f}) of {len(truths):,}"
 
 
-def share(hits: Sequence[bool] | np.ndarray) -> str:
-    """With Wilson's 95% interval."""
-    count, found, z = len(hits), float(np.mean(hits)), 1.96
-    spread = z * np.sqrt(found * (1 - found) / count + z**2 / (4 * count**2))
-    low, high = (found + z**2 / (2 * count) + np.array([-spread, spread])) / (1 + z**2 / count)
-    return f"{found:.1%} ({low:.1%} to {high:.1%}) of {count}"
+def as_hdu(pixels: np.ndarray) -> fits.PrimaryHDU:
+    return fits.PrimaryHDU(pixels.astype(np.float32), sky_header(pixels.shape, (180.0, 30.0)))
 
 
-def paint(
-    stamps: Sequence[np.ndarray], random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A noisy grid of square stamps, given in units of the noise; and each one's centre (x, y)."""
-    side, columns = len(stamps[0]), int(np.ceil(np.sqrt(len(stamps))))
-    pixels = beam_noise((side * columns,) * 2, random)
-    corners = side * np.transpose(np.divmod(np.arange(len(stamps)), columns))
-    for (left, bottom), stamp in zip(corners, stamps, strict=True):
-        pixels[bottom : bottom + side, left : left + side] += stamp
-    return pixels * np.float32(NOISE_JY), corners + (side - 1) / 2
+def catalogue_of(hdu: fits.PrimaryHDU, places: Sequence[complex]) -> Table:
+    positions = WCS(hdu.header).pixel_to_world_values(np.real(places), np.imag(places))
+    return Table(positions, names=("ra", "dec"))
 
 
-def write_mosaic(
-    path: Path, pixels: np.ndarray, places: np.ndarray, pixel_arcsec: float, beam_arcsec: float
-) -> Table:
-    """Returns a catalogue of the places."""
-    header = sky_header(pixels.shape, (180.0, 30.0), pixel_arcsec)
-    header["BMAJ"] = beam_arcsec / 3600
-    fits.writeto(path, pixels, header, overwrite=True)
-    return Table(WCS(header).pixel_to_world_values(*places.T), names=("ra", "dec"))
+def with_pixels(source: Source, change) -> object:
+    image = source.image()
+    return replace(image, pixels=change(image.pixels).astype(np.float32), coordinates=None)

@@ -1,9 +1,11 @@
 """How long a warm ``radiomorph serve`` takes to classify and store one image."""
 
+import sqlite3
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -11,7 +13,7 @@ import numpy as np
 from measure import RADIOMORPH
 
 from radiomorph.core.labels import FOUR_CLASSES
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.simulator.cutouts import write_simulated
 
 
 def main(scratch: Path) -> None:
@@ -34,8 +36,33 @@ def main(scratch: Path) -> None:
                     started = time.perf_counter()
                     done = list(pool.map(milliseconds, paths * 2))
                 print(f"32 clients: {len(done) / (time.perf_counter() - started):.0f} requests/s")
+                browse(client, scratch / "store/store.sqlite")
         finally:
             server.kill()
+
+
+def browse(client: httpx.Client, store: Path) -> None:
+    """With the stored sources copied until there are over 100,000."""
+    with closing(sqlite3.connect(store)) as database, database:
+        for table, key in (("sources", "id"), ("files", "source"), ("details", "source")):
+            names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+            copied = {key: f"{key} + :step", "digest": "digest || :step", "content": "x''"}
+            cells = ", ".join(copied.get(name, name) for name in names)
+            query = f"INSERT INTO {table} SELECT {cells} FROM {table} WHERE {key} <= 200"
+            database.executemany(query, [{"step": 200 * n} for n in range(1, 501)])
+    for query in (
+        "review=waiting&order=doubtful",
+        "order=oddest&offset=90000",
+        "search=FRI-7",
+        "like=1",
+        "like=2",
+    ):
+        started = time.perf_counter()
+        reply = client.get(f"api/sources?limit=50&{query}").raise_for_status()
+        print(
+            f"{query}: {reply.headers['X-Total-Count']} match, "
+            f"{1000 * (time.perf_counter() - started):.0f} ms"
+        )
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from radiomorph.core.atomic import write_file
-from radiomorph.data.sample import list_sources, load_sample
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.sample import load_cutouts
+from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.log import Reading
 from radiomorph.models.schema import as_text
 from radiomorph.training import stages
@@ -42,7 +43,7 @@ def rate(folder: Path, source: Path, engine: str, precision: str) -> float:
 
 def main(scratch: Path) -> None:
     write_simulated(scratch / "sources", 20)
-    sample = load_sample(list_sources(scratch / "sources"), RECIPE.preparation, print)
+    sample = load_cutouts(list_sources(scratch / "sources"), RECIPE.preparation, print)
     images, stage = ImageSet.augmented(sample, RECIPE, scratch), stages.stages_of(RECIPE)[0]
     lmdb = images.lmdb(stage, images.numbers(stage), print)
     on_device = images.unrendered(stage, images.numbers(stage))

@@ -1,7 +1,7 @@
-"""Accuracy on NVSS against the number of labels, for fine-tuning and for training from scratch.
+"""Accuracy on the EMU team's classes by the number of labels: fine-tuned, and from scratch.
 
-Each fold's net starts the fine-tuning, and is scored on the NVSS images of its own fold, which it
-never saw in any survey. For speed, each run trains one net and no calibration.
+Labels are drawn from the even-numbered fields, and the odd ones are scored. For speed, each run
+trains one net and no calibration.
 """
 
 import tempfile
@@ -11,65 +11,58 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from real_sources import balanced, data_folder, folds
+from astropy.table import Table
+from real_sources import balanced, data_folder
 
-from radiomorph.core.labels import FRI, FRII
+from radiomorph.core.labels import class_named
 from radiomorph.core.workers import usable_cores
-from radiomorph.data.sample import Sample, list_sources, load_sample
-from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
-from radiomorph.galaxies.prepare import view_of
-from radiomorph.models.engines import open_engine
-from radiomorph.models.model import Model, load_model
-from radiomorph.predict.cascade import averaged_logs
-from radiomorph.training.finetune import recipe_for
+from radiomorph.data.sample import Sample, load_galaxies
+from radiomorph.data.sources import Source
+from radiomorph.models.model import load_model
+from radiomorph.predict.predictor import Predictor
+from radiomorph.training.finetune import classes_in, recipe_for
 from radiomorph.training.recipes import RESNET
-from radiomorph.training.run import Workshop, fit
+from radiomorph.training.run import TrainingOptions, fit
 from radiomorph.training.transfer import starting_point
 
-LABELS, COUNTS = (FRI, FRII), (16, 64, 256)
-SCRATCH = replace(
-    RESNET, labels=LABELS, images_per_class=6_000, jitter=replace(RESNET.jitter, shift=2, astray=0)
-)
+PER_CLASS, DRAWS = (5, 10, 20, 200), 3  # the last is all that there are
 
 
-def answers(model: Model, test: Sample) -> list[str]:
-    views = np.array([view_of(field, model.preparation) for field in test.fields])
-    with open_engine("openvino", model.nets, 1) as forward:
-        logs = averaged_logs(forward, views)[:, [model.labels.index(label) for label in LABELS]]
-    return [LABELS[place] for place in logs.argmax(axis=1)]
-
-
-def trial(nvss: Sample, work: Path, fold: int, count: int, way: str) -> list[tuple[str, str]]:
-    parent, unseen = folds()[fold]
-    pairs = close_pairs(
-        positions_of(nvss.sources), positions_of(unseen.sources), SAME_SOURCE_ARCSEC
+def trial(pool: Sample, test: Sample, work: Path, count: int, way: str, seed: int) -> list[str]:
+    parent, labels, random = load_model(), classes_in(pool.sources), np.random.default_rng(seed)
+    chosen = [random.permutation(np.flatnonzero(pool.labels == label))[:count] for label in labels]
+    recipe, start = replace(recipe_for(parent, labels), seed=seed), None
+    if way == "fine-tuned":
+        recipe, start = starting_point(recipe, parent, 0, work)
+    else:
+        recipe = replace(recipe, net=RESNET.net, solver=RESNET.solver, batch_norm=True)
+    options = TrainingOptions(work, "torch", threads=1, say=lambda _: None)
+    folder = fit(
+        recipe, pool.subset(np.concatenate(chosen)), pool.subset(np.arange(0)), options, start
     )
-    test = nvss.subset(np.unique([i for i, _, _ in pairs]))
-    rest, random = without_holdout(nvss, positions_of(test.sources)), np.random.default_rng(fold)
-    chosen = [random.permutation(np.flatnonzero(rest.labels == c))[: count // 2] for c in LABELS]
-    model = parent
-    if count:
-        recipe, start = SCRATCH, None
-        if way == "fine-tuned":
-            recipe, start = starting_point(recipe_for(parent, LABELS), parent, fold, work)
-        workshop = Workshop(work, "torch", threads=1, say=lambda _: None)
-        training, nothing = rest.subset(np.concatenate(chosen)), rest.subset(np.arange(0))
-        model = load_model(fit(recipe, training, nothing, workshop, start) / "model")
-    return list(zip(test.labels, answers(model, test), strict=True))
+    with Predictor(load_model(folder / "model"), threads=1) as predictor:
+        return predictor(test.fields).likeliest.tolist()
 
 
 def main(work: Path) -> None:
-    sources = list_sources(data_folder() / "nvss-raw/labels.csv")
-    nvss = load_sample(sources, folds()[0][0].preparation, print)
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        cases = [(0, "as shipped"), *product(COUNTS, ("fine-tuned", "from scratch"))]
+    halves, folder = ([], []), data_folder() / "emu"
+    for name, label in Table.read(folder / "galaxies.csv")["file", "team_label"].iterrows():
+        source = Source(name, class_named(label) or str(label), (folder / name).read_bytes)
+        halves[int(name[3:6]) % 2].append(source)
+    pool, test = (load_galaxies(half, RESNET.preparation, print) for half in halves)
+    print(len(pool.sources), "to draw from")
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        cases = list(product(PER_CLASS, ("fine-tuned", "from scratch")))
         jobs = [
-            [pool.submit(trial, nvss, work, n, *case) for n in range(len(folds()))]
+            [threads.submit(trial, pool, test, work, *case, n) for n in range(DRAWS)]
             for case in cases
         ]
-        for (count, way), trials in zip(cases, jobs, strict=True):
-            pairs = [pair for job in trials for pair in job.result()]
-            print(f"{count:4} labels, {way:13}{balanced(*zip(*pairs, strict=True))}", flush=True)
+        for (count, way), draws in zip(cases, jobs, strict=True):
+            print(
+                f"{count:4} a class, {way:13}",
+                *(balanced(test.labels, d.result()) for d in draws),
+                sep="; ",
+            )
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiomorph.galaxies.prepare import Preparation, prepare
+from radiomorph.galaxies.paper import prepare
 from radiomorph.models.graph import steps
+from radiomorph.models.preparation import Preparation
 from radiomorph.models.schema import parse_text
 from radiomorph.read.images import read_image
 from radiomorph.training.recipes import PAPER

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph.data.augment import Jitter, draw_views, plain_views, render
-from radiomorph.data.sample import list_sources, load_sample
+from radiomorph.data.sample import load_cutouts
+from radiomorph.data.sources import list_sources
+from radiomorph.models.preparation import Preparation
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.recipes import BEST, RESNET
 from radiomorph.training.stages import stages_of
@@ -27,16 +29,18 @@ def test_classes_are_balanced_and_sources_share_evenly(sizes, per_class):
 
 
 def test_views_are_turns_and_flips_of_the_central_crop():
-    np.testing.assert_array_equal(render(FIELD, plain_views(1, 150, 300)[0], 150), CROP)
+    np.testing.assert_array_equal(render(FIELD, plain_views(1, 150, 300)[0], Preparation()), CROP)
     views = draw_views(np.array(["a"]), 4, Jitter(), 150, 300, 0)
     expected = [CROP, CROP.T, CROP[::-1, ::-1], CROP.T[::-1, ::-1]]
-    assert {render(FIELD, v, 150).tobytes() for v in views} == {e.tobytes() for e in expected}
+    assert {render(FIELD, v, Preparation()).tobytes() for v in views} == {
+        e.tobytes() for e in expected
+    }
 
 
 @pytest.mark.parametrize("preset", [BEST, RESNET])
 def test_lmdb_is_shuffled_and_equals_what_the_device_renders(tmp_path, simulated, preset):
     recipe = small_recipe(tmp_path, jitter=preset.jitter)
-    sample = load_sample(list_sources(simulated), preset.preparation, print)
+    sample = load_cutouts(list_sources(simulated), preset.preparation, print)
     images, stage = ImageSet.augmented(sample, recipe, tmp_path), stages_of(recipe)[0]
     numbers = images.numbers(stage)
     (stored, stored_labels), (rendered, labels) = (

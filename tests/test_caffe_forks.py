@@ -1,19 +1,22 @@
 """Both forks, as their source writes and reads: tools/caffe.cpp and src/caffe/solver.cpp."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
-from radiomorph.data.sample import list_sources
+from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.log import Reading, failure, readings
 from radiomorph.models.schema import parse_text
 from radiomorph.training.pipeline import train
-from radiomorph.training.run import Workshop
+from radiomorph.training.recipes import QUICK
+from radiomorph.training.run import TrainingOptions
 from radiomorph.training.solve import command_line
 from radiomorph.training.solvers import solver_program
+from radiomorph.training.stages import stages_of, training_net
 from support import small_recipe
 
 GLOG = "I0104 10:00:00.123456  4242 solver.cpp:218] "
@@ -27,6 +30,7 @@ LOSS_LINES = {
 
 FAKE_CAFFE = """#!{python}
 import sys
+from dataclasses import replace
 if "--version" in sys.argv:
     print("caffe version {version}")
 elif "device_query" in sys.argv:
@@ -88,7 +92,7 @@ def test_the_cause_is_the_fatal_line_not_the_stack():
 )
 def test_total_batch_is_100(tmp_path, simulated, fake_caffe, version, gpus, batch_size):
     fake_caffe(version)
-    workshop = Workshop(tmp_path / "work", gpus=gpus)
+    workshop = TrainingOptions(tmp_path / "work", gpus=gpus)
     with pytest.raises(
         RadiomorphError, match=f"stopped early: ran with train .*-gpu {gpus} -solver"
     ):
@@ -115,3 +119,34 @@ def test_snapshot_excludes_weights_and_paths_hold_no_space(tmp_path, fake_caffe)
     resumed = command_line(program, stage, 30)
     assert resumed[-2:] == ["-snapshot", "snapshots/net_iter_30.solverstate"]
     assert "-weights" not in resumed
+
+
+@pytest.mark.parametrize(
+    ("version", "gpus"), [("0.15.14", "2"), ("0.16.1", "2"), ("0.16.2", "2,3")]
+)
+def test_a_release_that_would_hang_resumes_on_one_gpu(tmp_path, fake_caffe, version, gpus):
+    fake_caffe(version)
+    program = solver_program("caffe", "2,3", 100)
+    assert f"-gpu {gpus} -solver" in " ".join(command_line(program, tmp_path, 30))
+    assert "-gpu 2,3 -solver" in " ".join(command_line(program, tmp_path, 0))
+
+
+@pytest.mark.parametrize(("version", "bottom"), [("1.0.0", "fc8"), ("0.16.6", "softmax")])
+def test_infogain_gets_what_each_fork_takes(fake_caffe, version, bottom):
+    fake_caffe(version)
+    recipe, program = replace(QUICK, infogain=True), solver_program("caffe", None, 40)
+    net = training_net(recipe, stages_of(recipe)[0], {}, program.infogain_takes_logits)
+    assert (net.layer[-1].type, net.layer[-1].bottom[0]) == ("InfogainLoss", bottom)
+
+
+def test_a_caffe_that_needs_a_gpu_is_refused_before_any_lmdb(tmp_path, simulated, fake_caffe):
+    fake_caffe("0.17.3")
+    with pytest.raises(RadiomorphError, match="cannot run without a GPU"):
+        train(
+            small_recipe(tmp_path),
+            list_sources(simulated),
+            (),
+            0.2,
+            TrainingOptions(tmp_path / "w"),
+        )
+    assert not (tmp_path / "w").exists()

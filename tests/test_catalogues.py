@@ -1,10 +1,13 @@
+import gzip
+
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 from radiomorph import RadiomorphError
-from radiomorph.read.catalogue import read_catalogue
-from radiomorph.write.tables import csv_text
+from radiomorph.read.catalogue import Columns, read_catalogue
+from radiomorph.write.formats import write_table
 
 POSITIONS = [[10.5, -0.5], [200.25, 30.0]]
 TEXTS = {
@@ -20,6 +23,11 @@ TEXTS = {
     "10.5|-0.5|J1|00 42 00.0|-00 30 00|2\n200.25|30|J2|13 21 00.0|+30 00 00|4\n",
     "spreadsheet": "My sources;;\n;;\nName;RA (deg);Dec (deg);Fint\n"
     "a;10,5;-0,5;2,0\n;;\nb;200,25;30;4\n",
+    "Aegean's text": "#isl,src RA DEC RA err DEC err\n"
+    "(1,0) 00:42:00 -00:30:00 10.5 0.1 -0.5 0.1\n(2,0) 13:21:00 +30:00:00 200.25 0.1 30 0.1\n",
+    "hash in a cell": "name,ra,dec\n#N/A,10.5,-0.5\n# a comment, with, commas\n#2,200.25,30\n",
+    "note on the columns": "name,ra,dec,note\nA,10.5,-0.5,checked ra and dec\nB,200.25,30,x\n",
+    "note of two lines": 'ra,dec,note\n10.5,-0.5,"one\ntwo"\n200.25,30,x\n',
     "header again": "ra,dec\n10.5,-0.5\nRA,Dec\n200.25,30\n",
     "no header": "10.5 -0.5\n\n200.25,30\n",
     "no header, sexagesimal": "00 42 00 -00 30 00\n13:21:00\t+30:00:00\n",
@@ -33,25 +41,17 @@ def test_text(tmp_path, maker):
     (tmp_path / "list.txt").write_text(TEXTS[maker])
     found = read_catalogue(tmp_path / "list.txt")
     np.testing.assert_allclose(found.positions, POSITIONS)
-    has_flux = maker in ("PyBDSF", "Aegean", "Selavy", "VizieR", "spreadsheet")
-    np.testing.assert_allclose(found.fluxes, [0.002, 0.004] if has_flux else np.nan)
 
 
-@pytest.mark.parametrize("suffix", [".fits", ".vot", ".ecsv", ".parquet"])
+@pytest.mark.parametrize("suffix", [".fits", ".vot", ".vo", ".votable", ".ecsv", ".parquet"])
 def test_tables_with_their_own_units(tmp_path, suffix):
     ra, dec = np.transpose(POSITIONS)
     names, units = ("id", "RA", "DEC", "Total_flux"), (None, "rad", "deg", "mJy")
     table = Table([["a", "b"], np.radians(ra), dec, [2, 4]], names=names, units=units)
-    table.write(tmp_path / f"t{suffix}", format="votable" if suffix == ".vot" else None)
+    table.write(tmp_path / f"t{suffix}", format="votable" if ".vo" in suffix else None)
     found = read_catalogue(tmp_path / f"t{suffix}")
     np.testing.assert_allclose(found.positions, POSITIONS)
-    np.testing.assert_allclose(found.fluxes, [0.002, 0.004])
     assert list(found.table["id"]) == ["a", "b"]
-
-
-def test_an_unreadable_flux_loses_no_other(tmp_path):
-    (tmp_path / "list.csv").write_text("ra,dec,Fint\n1,2,n/a\n3,4,5\n")
-    np.testing.assert_allclose(read_catalogue(tmp_path / "list.csv").fluxes, [np.nan, 0.005])
 
 
 def test_cells_come_back_as_they_were_and_formulas_as_text(tmp_path):
@@ -60,7 +60,9 @@ def test_cells_come_back_as_they_were_and_formulas_as_text(tmp_path):
     found = read_catalogue(tmp_path / "list.csv")
     assert np.isnan(found.positions[1, 0])
     expected = [line.replace(",=", ",'=").replace(",-A", ",'-A") for line in lines]
-    assert csv_text(found.table).splitlines() == expected
+    write_table(Table(found.table, meta={}), tmp_path / "out.csv")
+    written = (tmp_path / "out.csv").read_text().splitlines()
+    assert [line[: len(start)] for line, start in zip(written, expected, strict=True)] == expected
 
 
 @pytest.mark.parametrize(
@@ -69,6 +71,15 @@ def test_cells_come_back_as_they_were_and_formulas_as_text(tmp_path):
         ("a.csv", "x,y\n1,2\n", "no header with the columns ra and dec"),
         ("a.csv", "ra,dec,RAJ2000\n1,2,3\n", "two columns for ra"),
         ("a.csv", "ra,dec\n400,2\n", "no valid position"),
+        ("a.csv", "ra,dec\n10:75:99,2\n", "no valid position"),
+        ("a.csv", 'ra,dec,note\n1,2,"bent? see\n3,4,x\n5,6,x\n', "quote .* is not closed"),
+        (
+            "a.txt",
+            "# Name | RA (h,m,s) | DEC (d,m,s) | I | Q\ng 15 4 59 +26 0 13 1 0\n",
+            "position",
+        ),
+        ("a.txt", "# Name RA (h m s) DEC (d m s) I\ng 15 4 59 +26 0 13\n", "told apart"),
+        ("a.txt", "# Equinox : 1975\n# RA DEC\n1 2\n", "equinox 1975"),
         ("a.fits", "no", "not a table"),
         ("a.vot", "no", "not a table"),
     ],
@@ -77,3 +88,24 @@ def test_refusals(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(RadiomorphError, match=f"{name}: .*{cause}"):
         read_catalogue(tmp_path / name)
+
+
+def test_gzipped_and_with_named_columns(tmp_path):
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"alpha,delta,ra\n10.5,-0.5,7\n"))
+    assert read_catalogue(path, Columns("Alpha", "delta")).positions.tolist() == POSITIONS[:1]
+
+
+def test_b1950_is_converted(tmp_path):
+    (tmp_path / "a.srl").write_text(
+        "# Equinox : 1950.0\n\n# Source_id RA DEC\n0 123.442606 9.118301\n"
+    )
+    np.testing.assert_allclose(
+        read_catalogue(tmp_path / "a.srl").positions, [[124.12, 8.96352]], 1e-5
+    )
+
+
+def test_python_objects():
+    sky = SkyCoord(POSITIONS, unit="deg")
+    table = Table(np.array(POSITIONS), names=("RA", "Dec"))
+    for given in (sky.galactic, table.to_pandas(), Table({"where": sky})):
+        np.testing.assert_allclose(read_catalogue(given).positions, POSITIONS)

@@ -12,13 +12,16 @@ from astropy.coordinates.name_resolve import sesame_url
 from astropy.io import fits
 
 from radiomorph import classify, fetch
-from radiomorph.data.sample import list_sources
-from radiomorph.data.simulate import simulate, sky_header
+from radiomorph.data.simulator.cutouts import simulate
+from radiomorph.data.sources import list_sources
+from radiomorph.write.images import sky_header
 from support import radiomorph
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if "dropped" in self.path:
+            return
         self.reply(
             200, b"%J 122.515 +42.468 = here" if "3C194" in self.path else b"#! Nothing found"
         )
@@ -69,7 +72,7 @@ def test_a_training_sample_is_rebuilt_politely_and_once(tmp_path, server):
     assert (forms[0]["ImageType"], forms[0]["Equinox"]) == (["FITS File"], ["J2000"])
     sources = list_sources(tmp_path / "cutouts/cutouts.csv")
     assert [(s.label, s.position) for s in sources] == [("Bent-tail", (30, 5)), ("FRII", (150, 20))]
-    np.testing.assert_allclose(classify(tmp_path / "cutouts")["ra"], [30, 150])
+    np.testing.assert_allclose(classify(tmp_path / "cutouts")["ra"], [30, 150], atol=1e-3)
     radiomorph(*command, cwd=tmp_path, check=False)
     assert len(server.requests) == 6
 
@@ -87,3 +90,18 @@ def test_a_server_that_is_down_is_left_alone(tmp_path, server):
     server.outages = 1000
     table = fetch(tmp_path / "list.txt", tmp_path / "out", server.url, 0)
     assert (len(table), all(table["error"]), len(server.requests)) == (20, True, 12)
+
+
+def test_a_dropped_connection_loses_only_that_name(tmp_path, server):
+    (tmp_path / "names.txt").write_text("dropped\n3C194\n")
+    table = fetch(tmp_path / "names.txt", tmp_path / "out", server.url, 0)
+    assert list(table["file"]) == ["", "3C194.fits"]
+
+
+def test_a_second_list_keeps_the_firsts_labels(tmp_path, server):
+    for text in ("ra,dec,label\n150,20,FRII\n", "ra,dec,label\n30,5,FRI\n", "ra,dec\n150,20\n"):
+        (tmp_path / "list.csv").write_text(text)
+        fetch(tmp_path / "list.csv", tmp_path / "out", server.url, 0)
+    index = tmp_path / "out/cutouts.csv"
+    assert radiomorph("classify", index.parent, "-o", index, check=False).returncode == 1
+    assert [source.label for source in list_sources(index)] == ["FRI", "FRII"]

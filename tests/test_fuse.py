@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from radiomorph import fuse
-from support import fuse_predict, prepared, radiomorph, run, write_fits
+from radiomorph import export_published, fuse, load_model
+from support import ROOT, fuse_predict, prepared, radiomorph, run, write_fits
 
 LINE = r"{} is classified as (FRI|FRII|Bent-tail)\?? with \d+\.\d\d% confidence\."
 
@@ -84,3 +84,16 @@ def test_prediction_loads_no_telemetry_and_no_training_code():
     modules = run(sys.executable, "-c", script).stdout.split()
     assert "openvino" in modules
     assert not {"openvino_telemetry", "openvino.tools.ovc", "torch", "lmdb"} & set(modules)
+
+
+def test_the_current_folders_models_and_any_picture(tmp_path, galaxy):
+    export_published(load_model(ROOT / "tests/released/vote"), tmp_path / "tool")
+    crop = prepared(write_fits(tmp_path / "a.fits", galaxy), floor="subtract")
+    cv2.imwrite(tmp_path / "b.png", cv2.resize(crop, (400, 320)))
+    shipped = fuse_predict("b.png", cwd=tmp_path)
+    assert ("as FRII with" in shipped.stdout, "resized" in shipped.stderr) == (True, True)
+    own = fuse_predict("../b.png", cwd=tmp_path / "tool")
+    assert "using Prototxt/" in own.stderr
+    [expected] = fuse(tmp_path / "b.png", tmp_path / "tool")
+    assert f"{expected.label} with {expected.confidence:.2f}%" in own.stdout
+    assert expected.confidence < 70  # its weights are random

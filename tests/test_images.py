@@ -51,7 +51,7 @@ def test_scaled_integers(tmp_path):
 def test_pixel_size_agrees_with_astropy(tmp_path, cards):
     path = write_fits(tmp_path / "a.fits", PIXELS, CTYPE1="RA---SIN", CTYPE2="DEC--SIN", **cards)
     image = read(path)
-    expected = 3600 * proj_plane_pixel_scales(WCS(image.header, fix=False))
+    expected = 3600 * proj_plane_pixel_scales(WCS(fits.getheader(path), fix=False))
     np.testing.assert_allclose(image.pixel_arcsec, expected)
 
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from radiomorph import Model, RadiomorphError, export_published, load_model
 from radiomorph.core.labels import PAIRS
-from radiomorph.galaxies.prepare import PUBLISHED, Preparation
 from radiomorph.models.caffemodel import encode_weights, read_weights
 from radiomorph.models.engines import open_engine
 from radiomorph.models.graph import read_net, steps
 from radiomorph.models.low_rank import expanded, factored
 from radiomorph.models.model import Net, save_model
+from radiomorph.models.preparation import PUBLISHED, Preparation
 from support import ROOT, SMALL_NET, largest_gap, random_weights, small_net
 
 NET = small_net()
@@ -168,7 +168,7 @@ def test_label_files_set_the_output_order(tmp_path, small_model):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda m: m.update(format=2), "format = 2"),
+        (lambda m: m.update(format=3), "format = 3"),
         (lambda m: m["preparation"].update(floor="round"), "floor = 'round'"),
         (lambda m: m["preparation"].update(size="150"), "size = '150'"),
         (lambda m: m["labels"].pop(), "has labels = "),

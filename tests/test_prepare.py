@@ -6,22 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
-from radiomorph.data.simulate import simulate
-from radiomorph.galaxies.prepare import (
-    PUBLISHED,
-    Preparation,
-    clipped_statistics,
-    prepare,
-    prepare_field,
-)
-from radiomorph.read.images import Image
+from radiomorph.data.simulator.cutouts import simulate
+from radiomorph.galaxies.paper import clipped_statistics, prepare, prepare_field
+from radiomorph.models.preparation import PUBLISHED, Preparation
+from radiomorph.read.sky_image import SkyImage
 from support import prepared, write_fits
 
 EVERY_WAY = [Preparation(), Preparation(floor="subtract"), PUBLISHED]
 
 
 def raw(pixels):
-    return Image(pixels.astype("f4"), header={})
+    return SkyImage(pixels.astype("f4"))
 
 
 @given(st.integers(0, 1000), st.floats(-8, 8), st.floats(0, 9), st.floats(-100, 100))
@@ -58,10 +53,10 @@ def test_pictures_are_cropped_or_kept_and_never_clipped(galaxy):
     field = prepare_field(raw(galaxy), Preparation(floor="none"))
     crop = field[75:225, 75:225]
     assert np.median(crop) > 0
-    np.testing.assert_array_equal(prepare(Image(field), Preparation()), crop)
-    np.testing.assert_array_equal(prepare(Image(crop), Preparation()), crop)
-    with pytest.raises(RadiomorphError, match="200×300 pixels"):
-        prepare(Image(field[:, :200]), Preparation())
+    np.testing.assert_array_equal(prepare(SkyImage(field, True), Preparation()), crop)
+    np.testing.assert_array_equal(prepare(SkyImage(crop, True), Preparation()), crop)
+    larger = SkyImage(cv2.resize(crop, (600, 450)), True)
+    assert np.abs(prepare(larger, Preparation()).astype(int) - crop).mean() < 1
 
 
 @given(st.floats(-6, 6), st.floats(-5, 5))
@@ -92,7 +87,7 @@ def test_pictures_of_noise_hold_no_source(preparation, kind):
         for pixels in (noise - noise.min(), np.maximum(noise - 3 * noise.std(), 0), 0 * noise):
             grey = (pixels / max(pixels.max(), 1e-9) * 255).astype("u1")
             grey = cv2.imdecode(cv2.imencode(kind, grey)[1], cv2.IMREAD_GRAYSCALE)
-            assert prepare(Image(grey), preparation) is None
+            assert prepare(SkyImage(grey, True), preparation) is None
 
 
 @pytest.mark.parametrize("side", [120, 150, 600])

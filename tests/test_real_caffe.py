@@ -10,12 +10,23 @@ import numpy as np
 import pytest
 
 from radiomorph import RadiomorphError, classify, fuse, load_model
-from radiomorph.data.sample import list_sources
-from radiomorph.galaxies.prepare import PUBLISHED
+from radiomorph.core.labels import CLASSES
+from radiomorph.data.simulator.cutouts import simulate
+from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.locate import find_pycaffe
+from radiomorph.models.preparation import PUBLISHED
 from radiomorph.training.pipeline import train
-from radiomorph.training.run import Workshop
-from support import ROOT, fuse_predict, prepared, radiomorph, run, small_recipe
+from radiomorph.training.run import TrainingOptions
+from support import (
+    FIRST_PIXELS,
+    ROOT,
+    fuse_predict,
+    prepared,
+    radiomorph,
+    run,
+    small_recipe,
+    write_fits,
+)
 
 pytestmark = pytest.mark.usefixtures("caffe")
 
@@ -32,8 +43,17 @@ def probabilities(results):
     return np.array([[list(net.values()) for net in r.probabilities.values()] for r in results])
 
 
-def test_default_engine_matches_pycaffe(real_data, shipped):
-    images = sorted((real_data / "first-raw").glob("*.fz"))[::20]
+@pytest.fixture
+def images(tmp_path):
+    """Two galaxies on top of each other, so that the nets are in doubt."""
+    random = np.random.default_rng(0)
+    for number in range(30):
+        pixels = sum(simulate(label, random) for label in random.choice(CLASSES, 2, replace=False))
+        write_fits(tmp_path / f"{number}.fits", pixels, BMAJ=0.0015, **FIRST_PIXELS)
+    return tmp_path
+
+
+def test_default_engine_matches_pycaffe(images, shipped):
     ours, theirs = (
         probabilities(fuse(images, shipped, engine)) for engine in ("openvino", "caffe")
     )
@@ -41,11 +61,10 @@ def test_default_engine_matches_pycaffe(real_data, shipped):
     np.testing.assert_allclose(ours, theirs, atol=1e-4, rtol=0)
 
 
-def test_the_four_class_model_matches_pycaffe(real_data):
-    images = sorted((real_data / "first-raw").glob("*.fz"))[::20]
+def test_the_four_class_model_matches_pycaffe(images):
     ours, theirs = (classify(images, engine=engine) for engine in ("openvino", "caffe"))
-    assert (ours["status"] == "uncertain").sum() > 5
-    for column in ("p_fri", "p_frii", "p_bent", "p_compact"):
+    assert (ours["probability"] < 0.8).sum() > 3
+    for column in ("p_fri", "p_frii", "p_bent", "p_compact", "p_type_ii"):
         np.testing.assert_allclose(ours[column], theirs[column], atol=1e-4, rtol=0)
 
 
@@ -82,7 +101,9 @@ def test_tiny_make_train_all_with_the_papers_recipe(tmp_path, real_data):
 def test_caffe_reads_from_our_lmdb_what_prediction_sees(tmp_path, simulated):
     recipe = small_recipe(tmp_path, images_per_class=200, epochs=4)
     said = []
-    done = train(recipe, list_sources(simulated), (), 0.5, Workshop(tmp_path, say=said.append))
+    done = train(
+        recipe, list_sources(simulated), (), 0.5, TrainingOptions(tmp_path, say=said.append)
+    )
     pair = [source for source in done.validation if source.label != "Bent-tail"]
     results = fuse([simulated / source.name for source in pair], done.model)
     ours = [r.probabilities["fr1vsfr2"][s.label] for r, s in zip(results, pair, strict=True)]
@@ -96,7 +117,7 @@ def test_gpus_on_a_cpu_build_are_refused_in_caffes_words(tmp_path, simulated, ca
     if run(caffe.program, "device_query", "-gpu", "0", check=False).returncode == 0:
         pytest.skip("this Caffe has a GPU")
     with pytest.raises(RadiomorphError, match=r"finds no GPU \(.*(GPU|cuda)"):
-        train(small_recipe(tmp_path), list_sources(simulated), workshop=Workshop(gpus="all"))
+        train(small_recipe(tmp_path), list_sources(simulated), workshop=TrainingOptions(gpus="all"))
 
 
 def test_check_caffe():

@@ -1,22 +1,26 @@
 """Stopping, resuming and repeating a run, on each engine."""
 
+import errno
+import fcntl
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from radiomorph import load_model
-from radiomorph.data.sample import list_sources
+from radiomorph.core.atomic import locked
+from radiomorph.data.sources import list_sources, located
 from radiomorph.models.caffe.log import readings
 from radiomorph.training import progress
 from radiomorph.training.pipeline import cross_validate, pooled, train
 from radiomorph.training.progress import opening_estimate
 from radiomorph.training.raw_check import compare_with_raw
 from radiomorph.training.recipes import PAPER
-from radiomorph.training.run import Workshop
+from radiomorph.training.run import TrainingOptions
 from radiomorph.training.snapshots import latest_whole, saved_iterations, snapshot_paths
 from radiomorph.training.stages import solver_settings, stages_of
-from support import largest_gap, radiomorph, small_recipe
+from support import largest_gap, radiomorph, small_recipe, write_fits
 
 
 def test_the_default_is_the_papers_schedule():
@@ -33,7 +37,7 @@ def test_the_default_is_the_papers_schedule():
 
 
 def test_a_cpu_user_is_told_the_cost_and_the_alternatives(caffe):
-    estimate = opening_estimate(PAPER, Workshop().program(PAPER))
+    estimate = opening_estimate(PAPER, TrainingOptions().program(PAPER))
     assert all(words in estimate for words in ("hours", "PRESET=quick", "ENGINE=torch"))
 
 
@@ -52,7 +56,9 @@ def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, ca
     recipe, sources = small_recipe(tmp_path, epochs=last / 10), list_sources(simulated)
     with pytest.raises(KeyboardInterrupt):
         train(
-            recipe, sources, workshop=Workshop(tmp_path / "a", engine, say=interrupt_at("1vsbent"))
+            recipe,
+            sources,
+            workshop=TrainingOptions(tmp_path / "a", engine, say=interrupt_at("1vsbent")),
         )
     work = (tmp_path / "a").rename(tmp_path / "moved")
     [stage] = work.glob("runs/*/fr1vsbent")
@@ -65,20 +71,20 @@ def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, ca
     (stage / snapshot_paths(last - 1)[0]).unlink()
 
     said = []
-    done = train(recipe, sources, workshop=Workshop(work, engine, say=said.append))
+    done = train(recipe, sources, workshop=TrainingOptions(work, engine, say=said.append))
     assert not [line for line in said if line.startswith("fr1vsfr2")]
     log = (stage / "train.log").read_text().splitlines()
     assert [reading.iteration for reading in readings(log)].count(0) == 1
     assert done.scores.size == 6
     if engine == "torch":
-        unbroken = train(recipe, sources, workshop=Workshop(tmp_path / "b", engine))
+        unbroken = train(recipe, sources, workshop=TrainingOptions(tmp_path / "b", engine))
         weights = (load_model(each.model).nets[1].weights for each in (done, unbroken))
         assert largest_gap(*weights) == 0
 
 
 def test_only_equal_settings_reuse_a_run(tmp_path, simulated, caffe):
     data = shutil.copytree(simulated, tmp_path / "data")
-    recipe, workshop = small_recipe(tmp_path), Workshop(tmp_path / "work")
+    recipe, workshop = small_recipe(tmp_path), TrainingOptions(tmp_path / "work")
 
     def model_of(recipe, holdout=()):
         return train(recipe, list_sources(data), holdout, workshop=workshop).model
@@ -99,11 +105,22 @@ def test_only_equal_settings_reuse_a_run(tmp_path, simulated, caffe):
 
 def test_cross_validation_scores_each_source_once(tmp_path, simulated, caffe):
     sources = list_sources(simulated)
-    runs = cross_validate(small_recipe(tmp_path), sources, [], 3, Workshop(tmp_path))
+    runs = cross_validate(small_recipe(tmp_path), sources, [], 3, TrainingOptions(tmp_path))
     assert sorted(s.name for run in runs for s in run.validation) == [s.name for s in sources]
     assert pooled(runs).size == 30
-    [as_raw] = [line for line in compare_with_raw(runs, sources).splitlines() if "FITS:" in line]
-    assert as_raw.endswith("same class for 100.0%")
+    blank = write_fits(tmp_path / "blank.fits", np.zeros((300, 300), "f4")).read_bytes
+    raw = [replace(located(s), content=blank) if n % 2 else s for n, s in enumerate(sources)]
+    [as_raw] = [line for line in compare_with_raw(runs, raw).splitlines() if "FITS:" in line]
+    assert as_raw.endswith("same class for 50.0%")
+
+
+def test_a_file_system_without_locks(tmp_path, monkeypatch, capsys):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with locked(tmp_path):
+        assert "cannot be locked" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -11,18 +11,19 @@ from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
 from radiomorph.core.labels import CLASSES
-from radiomorph.data import sample as sampling
-from radiomorph.data.sample import Sample, Source, list_sources, load_sample
-from radiomorph.data.simulate import simulate
+from radiomorph.data import sources as sampling
+from radiomorph.data.sample import Sample, load_cutouts
+from radiomorph.data.simulator.cutouts import simulate
+from radiomorph.data.sources import Source, list_sources
 from radiomorph.data.split import split, without_holdout
-from radiomorph.galaxies.prepare import Preparation
+from radiomorph.models.preparation import Preparation
 from support import write_fits
 
 TEN_EACH = dict.fromkeys(CLASSES, 10)
 
 
 def load(path, say=pytest.fail):
-    return load_sample(list_sources(path), Preparation(), say)
+    return load_cutouts(list_sources(path), Preparation(), say)
 
 
 def test_folders_zip_and_csv_give_one_sample(tmp_path, simulated):
@@ -69,17 +70,17 @@ def test_a_misspelt_class_folder_is_refused(tmp_path, simulated):
 def test_the_data_set_counts_each_source_once(real_data):
     sources = list_sources(real_data / "galaxy_data.zip")
     assert len(sources) == 395 + 824 + 248
-    assert load_sample(sources[:5], Preparation(), print).preparation.floor == "subtract"
+    assert load_cutouts(sources[:5], Preparation(), print).preparation.floor == "subtract"
 
 
 @pytest.mark.parametrize("floor", ["zero", "subtract"])
 def test_raw_fits_will_be_clipped_as_the_training_pictures_were(tmp_path, simulated, floor):
-    sample = load_sample(list_sources(simulated), Preparation(floor=floor), print)
+    sample = load_cutouts(list_sources(simulated), Preparation(floor=floor), print)
     for source, field in zip(sample.sources, sample.fields, strict=True):
         (tmp_path / source.label).mkdir(exist_ok=True)
         cv2.imwrite(tmp_path / f"{source.name}.png", field)
     assert (
-        load_sample(list_sources(tmp_path), Preparation(floor="none"), print).preparation.floor
+        load_cutouts(list_sources(tmp_path), Preparation(floor="none"), print).preparation.floor
         == floor
     )
 
@@ -104,7 +105,7 @@ def crowd(seed, dec=0.0):
     ras = random.uniform(-0.25, 0.25, 60) / np.cos(np.radians(dec)) % 360
     places = zip(ras, dec + random.uniform(-0.25, 0.25, 60), strict=True)
     sources = tuple(Source(str(n), CLASSES[n % 3], bytes, p) for n, p in enumerate(places))
-    return Sample(sources, (None,) * 60, Preparation())
+    return Sample(sources, (None,) * 60, Preparation(), (0,) * 60)
 
 
 def separations(first, second):
@@ -139,3 +140,31 @@ def test_sources_without_positions_split_by_class_but_cannot_be_held_out():
     assert split(sample, 0, 0.2, 0)[1].counts() == dict.fromkeys(CLASSES, 4)
     with pytest.raises(RadiomorphError, match="has no position"):
         without_holdout(sample, [(1.0, 2.0)])
+
+
+@pytest.mark.parametrize(
+    "layout", ["{c}/batch{n}", "batch{n}/{c}", "all/{c}", "{c}/{c}-{side}", "top/{split}/{c}"]
+)
+def test_batches_are_not_taken_for_classes(tmp_path, layout):
+    for name in ("ring", "wing"):
+        for n, (side, part) in enumerate((("north", "train"), ("south", "test"))):
+            folder = tmp_path / layout.format(c=name, n=n, side=side, split=part)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{name}{n}.fits").touch()
+    assert [s.label for s in list_sources(tmp_path, None)].count("ring") == 2
+    assert all(s.label in s.name.rsplit("/")[-1] for s in list_sources(tmp_path, None))
+
+
+def test_folders_that_could_be_read_either_way_are_refused(tmp_path):
+    for name in ("ring/north", "ring/south", "wing/north", "wing/south"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "a.fits").touch()
+    with pytest.raises(RadiomorphError, match="either could name the class"):
+        list_sources(tmp_path, None)
+
+
+def test_a_list_of_types_states_only_the_type(tmp_path):
+    rows = ["file,fr_type,shape,sure", "a,I,,1", "b,II,,0", "c,I,head-tail,1", "d,hybrid,,1"]
+    (tmp_path / "list.csv").write_text("\n".join(rows))
+    stated = [source.statement for source in list_sources(tmp_path / "list.csv")]
+    assert stated == ["type I", "perhaps type II", "type I and bent"]

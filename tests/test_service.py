@@ -3,48 +3,31 @@
 import csv
 import gzip
 import io
-import re
+import shutil
 import socket
 import sqlite3
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from types import SimpleNamespace
+from pathlib import Path
 
-import httpx
 import pytest
 from astropy.io import fits
 from playwright.sync_api import expect
 
 from radiomorph import survey
-from radiomorph.data.sample import list_sources
+from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.service import feedback as feedbacks
 from radiomorph.service import guard
-from radiomorph.service.store import Store
-from radiomorph.service.versions import RefusedError, Versions
-from support import radiomorph
-
-TRICK = "=<img src=x onerror=alert(1)>"
-
-
-@contextmanager
-def serving(store, *flags):
-    command = [sys.executable, "-m", "radiomorph", "serve", "--port", "0", "--store", store, *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            link = next(line for line in process.stdout if line.startswith("Operator")).split()[1]
-            port, token = re.search(r":(\d+)/#token=(.+)", link).groups()
-            with httpx.Client(
-                base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False
-            ) as client:
-                operator = {"Authorization": f"Bearer {token}"}
-                yield SimpleNamespace(
-                    client=client, link=link, port=int(port), operator=operator, process=process
-                )
-        finally:
-            process.kill()
+from radiomorph.service.intake import add_survey, add_upload
+from radiomorph.service.store import RefusedError, Store
+from radiomorph.service.versions import Versions
+from radiomorph.training.finetune import recipe_for
+from radiomorph.write.images import sky_header
+from radiomorph.write.looks import open_looks
+from serving import TRICK, serving, upload
+from support import ROOT, radiomorph
 
 
 @pytest.fixture(scope="module")
@@ -53,70 +36,12 @@ def service(tmp_path_factory):
         yield running
 
 
-def upload(client, files, **options):
-    return client.post(
-        "/api/classify", files=[("files", file) for file in files.items()], **options
-    )
-
-
-def test_the_whole_loop_in_a_browser(tmp_path, four_classes, page):
-    files = [
-        {"name": f"{TRICK} {path.name}", "mimeType": "image/fits", "buffer": path.read_bytes()}
-        for path in sorted(four_classes.glob("*/*-[1-7].fits"))
-    ]
-    keys = {"FRI": "1", "FRII": "2", "Bent-tail": "4", "Compact": "3"}  # two classes are swapped
-    with serving(tmp_path / "store") as running:
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(running.link)
-        page.set_input_files("#files", files)
-        expect(page.locator("#uploads figure")).to_have_count(28, timeout=30_000)
-        page.click("#retrain")
-        expect(page.locator("#message")).to_contain_text("too few labels")
-        doubts = []
-        for number in range(28):
-            expect(page.locator("#counts")).to_have_text(
-                f"{28 - number} waiting, {number} reviewed"
-            )
-            doubts.append(max(map(float, page.locator("#current dd").all_inner_texts())))
-            truth = re.search(r"simulated-(.+)-\d", page.inner_text("#current b"))[1]
-            is_right = truth in ("FRI", "FRII") and page.inner_text("#current span").startswith(
-                f"{truth} "
-            )
-            page.keyboard.press("Enter" if is_right else keys[truth])
-        assert doubts == sorted(doubts)
-        expect(page.locator("#counts")).to_have_text("0 waiting, 28 reviewed")
-        assert page.locator("#uploads img").first.evaluate("image => image.naturalWidth") == 150
-        assert page.locator("img[src=x]").count() == 0
-
-        def answer_for_a_point():
-            point = {"p.fits": (four_classes / "Compact/simulated-Compact-10.fits").read_bytes()}
-            return upload(running.client, point).json()[0]["label"]
-
-        page.click("#retrain")
-        expect(page.locator("#progress")).to_contain_text("Version 2 is ready", timeout=400_000)
-        assert answer_for_a_point() == "Compact"
-        page.get_by_text("Promote").click()
-        expect(page.locator("#versions li").nth(1)).to_contain_text("Active")
-        assert answer_for_a_point() == "Bent-tail"
-        page.click("#rollback")
-        expect(page.locator("#versions li").nth(0)).to_contain_text("Active")
-        assert answer_for_a_point() == "Compact"
-        with page.expect_download() as download:
-            page.get_by_text("Export labels").click()
-        download.value.save_as(tmp_path / "labels.zip")
-    exported = list_sources(tmp_path / "labels.zip", None)
-    assert sum(s.label == "Compact" and "Bent-tail" in s.name for s in exported) == 7
-    assert len(exported) == 28
-    assert all(url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in requested)
-
-
 def test_a_worse_model_is_not_promoted(tmp_path, four_classes, classifier):
     with (
         closing(Store(tmp_path / "store.sqlite")) as store,
         closing(Versions(store, tmp_path, None, four_classes, "torch")) as versions,
     ):
-        biased = replace(classifier.calibration, bias=(50, 0, 0, 0))
+        biased = replace(classifier.calibration, bias=(50, 0, 0, 0, 0))
         number = versions._keep(replace(classifier, calibration=biased), "")
         with pytest.raises(RefusedError, match="worse than the active one"):
             versions.promote(number)
@@ -164,8 +89,9 @@ def test_bad_files_are_named_and_text_stays_text(service, four_classes):
     assert service.client.post(path, json={"label": "ring"}).status_code == 422
     assert service.client.post("/api/sources/999/label", json={"label": "FRI"}).status_code == 404
     service.client.post(path, json={"label": "FRI", "comment": "@SUM(A1)"})
-    [row] = csv.DictReader(io.StringIO(service.client.get("/api/results.csv").text))
+    row, *failed = csv.DictReader(io.StringIO(service.client.get("/api/results.csv").text))
     assert (row["source"][:2], row["comment"], row["label"]) == ("'=", "'@SUM(A1)", "FRII")
+    assert [entry["source"] for entry in failed if entry["error"]] == list(files)[1:]
     assert "/api/classify" in service.client.get("/openapi.json").json()["paths"]
     assert "http" not in service.client.get("/docs").text
 
@@ -190,12 +116,19 @@ def test_only_the_operator_operates(service, headers, status):
     assert service.client.post("/api/models/rollback", headers=service.operator).status_code == 409
 
 
-def test_another_address_needs_a_token(tmp_path):
+def test_another_address_needs_a_token(tmp_path, page, four_classes):
     with serving(tmp_path, "--host", "0.0.0.0") as running:
         user = {"Authorization": f"Bearer {(tmp_path / 'user-token').read_text()}"}
         assert running.client.get("/api/sources").status_code == 401
         assert running.client.get("/api/sources", headers=user).status_code == 200
         assert running.client.post("/api/models/retrain", headers=user).status_code == 401
+        assert running.client.get("/api/models", headers=user).json()["obstacles"] is None
+        page.goto(running.link.replace(socket.gethostname(), "127.0.0.1").partition("#")[0])
+        expect(page.locator("#message")).to_contain_text("needs a token")
+        page.goto(f"{page.url}#token={user['Authorization'].split()[1]}")
+        page.set_input_files("#files", four_classes / "FRI/simulated-FRI-1.fits")
+        expect(page.locator("#name")).to_have_text("simulated-FRI-1.fits")
+        expect(page.locator("#seen img")).to_have_js_property("naturalWidth", 48)
     assert (tmp_path / "operator-token").stat().st_mode & 0o077 == 0
 
 
@@ -209,8 +142,8 @@ def test_limits_are_met_before_any_body_is_sent(service):
         return connection
 
     with ExitStack() as stack:
-        assert b" 413 " in begin(stack, guard.MOST_UPLOAD_BYTES + 1).recv(99)
-        for _ in range(guard.MOST_WAITING):
+        assert b" 413 " in begin(stack, guard.MAX_UPLOAD_BYTES + 1).recv(99)
+        for _ in range(guard.MAX_WAITING):
             begin(stack, 100)
         service.client.get("/api/models")
         assert b" 503 " in begin(stack, 100).recv(99)
@@ -220,19 +153,86 @@ def test_limits_are_met_before_any_body_is_sent(service):
     assert reply.status_code == 200
 
 
-def test_a_surveys_galaxies_are_queued(tmp_path, real_data):
-    field = real_data / "fields"
-    galaxies = survey(field / "a2255.fits", field / "a2255.srl", tmp_path / "out.csv").galaxies
-    with serving(tmp_path / "store", "--queue", tmp_path / "out.csv") as running:
-        queue = running.client.get("/api/queue?limit=100").json()
-        assert (
-            running.client.get(f"/api/sources/{queue[0]['id']}/picture.png").content[1:4] == b"PNG"
-        )
-    assert [source["probability"] for source in queue] == sorted(galaxies["probability"])
-
-
 def test_a_store_from_a_later_release_is_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     done = radiomorph("serve", "--port", "0", "--store", tmp_path, check=False)
-    assert (done.returncode, "has schema 2" in done.stderr) == (1, True)
+    assert (done.returncode, "has schema 3" in done.stderr) == (1, True)
+
+
+def test_any_text_is_stored_or_refused_plainly(service, four_classes):
+    [source] = upload(
+        service.client, {"s.fits": (four_classes / "FRI/simulated-FRI-2.fits").read_bytes()}
+    ).json()
+    path, as_json = f"/api/sources/{source['id']}/label", {"Content-Type": "application/json"}
+    reply = service.client.post(
+        path, content=rb'{"label": "FRI", "comment": "a\ud800"}', headers=as_json
+    )
+    assert reply.json()["comment"] == "a?"
+    assert (
+        service.client.post(path, content=rb'{"revision": "\ud800"}', headers=as_json).status_code
+        == 422
+    )
+    assert service.client.post(path, json={"label": "FRII"}).json()["comment"] == "a?"
+    for name in ("x" * 70, "type ii", "Not a galaxy", " "):
+        assert service.client.post("/api/classes", json={"name": name}).is_client_error
+
+
+@pytest.fixture
+def versions(tmp_path):
+    with (
+        closing(Store(tmp_path / "store.sqlite")) as store,
+        closing(Versions(store, tmp_path, None, None, "torch")) as opened,
+    ):
+        yield opened
+
+
+def test_the_held_out_set_grows_and_is_never_trained_on(
+    tmp_path, versions, classifier, monkeypatch
+):
+    store, recipe = versions.store, recipe_for(classifier, classifier.labels)
+    paths = write_simulated(tmp_path / "drawn", 16, labels=classifier.labels)
+
+    def label(chosen, prefix=""):
+        for path in chosen:
+            number = add_upload(versions, prefix + path.name, path.read_bytes())["id"]
+            store.add_feedback(number, path.parent.name, "")
+
+    label(paths[::2])
+    store.add_feedback(1, "not a galaxy", "")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "radiomorph.service.versions.train_on", lambda *_: (tmp_path / "gone").read_text()
+        )
+        versions._retrain()
+    assert (versions.job["state"], any(s["held_out"] for s in store.sources())) == ("failed", False)
+
+    training, held_out = map(feedbacks.numbers_of, versions.feedback.divided(recipe, print))
+    assert (len(held_out), 1 in training + held_out) == (8, False)
+    versions._keep(classifier, "", training, held_out)
+    label(paths[1::2])
+    label([next(p for p in paths if p.name == store.source(held_out[0])["name"])], "copy-")
+    later, later_held = versions.feedback.divided(recipe, print)
+    assert set(held_out) < set(feedbacks.numbers_of(later_held))
+    assert len(later_held.sources) == 16
+    assert not set(training) & set(feedbacks.numbers_of(later_held))
+    assert not {s.position for s in later.sources} & {s.position for s in later_held.sources}
+
+
+def test_a_surveys_galaxies_keep_their_beam_and_their_view(tmp_path, versions, real_data):
+    field = real_data / "fields"
+    galaxies = survey(field / "a2255.fits", field / "a2255.srl", tmp_path / "out.csv").galaxies
+    for _ in range(2):
+        add_survey(versions, tmp_path / "out.csv")
+    assert [s["probability"] for s in versions.store.sources()] == list(galaxies["probability"])
+    header = fits.getheader(io.BytesIO(versions.images.content(1)))
+    assert 3600 * header["BMAJ"] == pytest.approx(galaxies["beam"][0], abs=0.01)
+    with open_looks(tmp_path / "out.csv") as looks:
+        assert versions.store.files(3)["view"] == looks.get(3).view
+
+
+def test_a_survey_of_the_first_release_opens(tmp_path, versions, monkeypatch, galaxy):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/released/survey", tmp_path / "old"))
+    fits.writeto("m.fits", galaxy, sky_header(galaxy.shape, (5.0, 5.0)))
+    assert add_survey(versions, Path("out.csv")) == 1
+    assert versions.images.picture(1)[1:4] == b"PNG"

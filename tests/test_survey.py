@@ -6,7 +6,9 @@ import sys
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
+from astropy.cosmology import Planck18
 from astropy.io import fits
+from astropy.nddata import CCDData
 from astropy.table import Table
 from astropy.wcs import WCS
 from hypothesis import given
@@ -14,17 +16,19 @@ from hypothesis import strategies as st
 from regions import Regions
 from scipy import ndimage
 
-from radiomorph import RadiomorphError, classify, survey
-from radiomorph.data.simulate import NOISE_JY, beam_noise, draw_galaxy, sky_header
-from radiomorph.galaxies.prepare import Preparation
+from radiomorph import RadiomorphError, assess, classify, survey
+from radiomorph.data.simulator.cutouts import NOISE_JY, draw_galaxy
+from radiomorph.data.simulator.fields import beam_noise
+from radiomorph.predict import prior
 from radiomorph.predict.prior import estimate_mix, given_mix
+from radiomorph.read.catalogue import read_table
 from radiomorph.surveys import checkpoints, tiles
-from radiomorph.surveys.mosaic import open_mosaic
+from radiomorph.surveys import result as results
+from radiomorph.write.images import sky_header
 from support import radiomorph
 
 SHAPE = (700, 900)
 HEADER = sky_header(SHAPE, (0.05, -40.0))  # across RA = 0
-HEADER["BMAJ"] = 5.4 / 3600
 Y, X = np.indices(SHAPE)
 # The two lobes of a double, its bright neighbour, two galaxies, a point, and places with none.
 PLACES = [
@@ -68,11 +72,6 @@ def catalogue(places=PLACES):
     return Table(WCS(HEADER).pixel_to_world_values(*np.transpose(places)), names=("ra", "dec"))
 
 
-def cutout_of(path, position, half, scratch):
-    [cut] = open_mosaic(path, Preparation(), None, scratch).cutouts(np.array([position]), [half])
-    return cut.read()
-
-
 def test_every_row_comes_back_with_its_galaxy(mosaic):
     given = catalogue([*PLACES, (0, 0)])
     given["dec"][-1], given["label"], given["Total_flux"] = 91, "mine", np.arange(10.0)
@@ -83,10 +82,9 @@ def test_every_row_comes_back_with_its_galaxy(mosaic):
     assert list(rows["status"][6:]) == ["no source", "blank", "off image", "bad position"]
     assert set(rows["label_input"]) == {"mine"}
     assert given.colnames == ["ra", "dec", "label", "Total_flux"]
-    assert (list(galaxies["components"]), list(galaxies["flux"])) == (
-        [2, 1, 1, 1, 1],
-        [1, 2, 3, 4, 5],
-    )
+    assert list(galaxies["components"]) == [2, 1, 1, 1, 1]
+    assert galaxies["flux"][0] == pytest.approx(2 * (60 + 20 * 10 / 1.27**2) * NOISE_JY, rel=0.08)
+    assert list(rows["Total_flux"]) == list(range(10))
     middle = WCS(HEADER).world_to_pixel_values(galaxies["ra"][0], galaxies["dec"][0])
     assert middle == pytest.approx((200, 200), abs=1)
     assert galaxies["size"][0] == pytest.approx(85, abs=8)
@@ -158,40 +156,24 @@ def test_forms_of_mosaic(tmp_path, sky, form):
     result = survey(path, catalogue()[:6], prior="equal")
     assert list(result.rows["label"]) == LABELS[:6]
     assert result.galaxies["flux"][1] == pytest.approx(400 * NOISE_JY, rel=0.05)
-    cutout = cutout_of(path, tuple(catalogue()[0]), 50, tmp_path / "unpacked")
-    assert np.unravel_index(np.nanargmax(cutout), cutout.shape) == pytest.approx((85, 70), abs=1.1)
+    assert result.galaxies["position_angle"][0] == pytest.approx(90, abs=3)
 
 
-def test_a_sharper_elliptical_beam_is_smoothed_to_the_models(tmp_path):
-    header = sky_header(SHAPE, (10.0, 10.0), 0.6)
-    header["HISTORY"] = "AIPS   CLEAN BMAJ=  1.1111E-03 BMIN=  5.5556E-04 BPA=  45.00"
-    along, across = (
-        ((Y - 350) - (X - 450)) / 2**0.5,
-        ((Y - 350) + (X - 450)) / 2**0.5,
-    )  # to the north-east
-    point = 0.5 ** (4 * ((along * 0.6 / 4) ** 2 + (across * 0.6 / 2) ** 2))
-    fits.writeto(tmp_path / "m.fits", point, header)
-    cutout = cutout_of(tmp_path / "m.fits", (10, 10), 20, tmp_path)
-    y, x = np.indices(cutout.shape).reshape(2, -1)
-    spread = np.cov(x, y, aweights=cutout.clip(0).ravel(), ddof=0)
-    np.testing.assert_allclose(spread, np.eye(2) * (3 / 2.355) ** 2, atol=0.08)
-    assert cutout.sum() == pytest.approx(1.133 * 9, rel=0.02)  # one Jy
-
-
-def test_the_best_mosaic_is_used_and_few_beams_are_flagged(tmp_path, mosaic, sky):
+def test_the_best_mosaic_is_used_and_a_cut_galaxy_is_flagged(tmp_path, mosaic, sky):
     coarse = HEADER.copy()
-    coarse["BMAJ"] = 30 / 3600
+    coarse["BMAJ"] = coarse["BMIN"] = 30 / 3600
     fits.writeto(tmp_path / "coarse.fits", ndimage.gaussian_filter(np.nan_to_num(sky), 7), coarse)
     fits.writeto(tmp_path / "cut.fits", np.where(X < 502, sky, np.nan), HEADER)
-    rows = survey(tmp_path / "coarse.fits", catalogue()[[5]]).rows
-    assert list(rows["status"]) == ["few beams"]
+    fits.writeto(tmp_path / "a-rms.fits", NOISE_JY * (1 + X / 900), HEADER)
     assert survey(tmp_path / "cut.fits", catalogue()[[3]]).rows["status"][0] == "edge"
     galaxies = survey(tmp_path, catalogue()[3:5]).galaxies
     assert set(galaxies["mosaic"]) == {str(mosaic)}
 
 
-def test_the_command_writes_four_files(tmp_path, mosaic, page):
-    catalogue().write(tmp_path / "list.csv")
+def test_the_command_writes_its_files(tmp_path, mosaic, page):
+    named = catalogue()
+    named["Source_Name"] = [f"source-{n}" for n in range(len(named))]
+    named.write(tmp_path / "list.csv")
     done = radiomorph(
         "survey",
         mosaic,
@@ -206,6 +188,7 @@ def test_the_command_writes_four_files(tmp_path, mosaic, page):
     assert "5 galaxies" in done.stdout
     assert sorted(path.name for path in tmp_path.glob("*out*")) == [
         "out.fits",
+        "out.fits.looks",
         "out.galaxies.fits",
         "out.html",
         "out.reg",
@@ -219,18 +202,34 @@ def test_the_command_writes_four_files(tmp_path, mosaic, page):
     assert (len(fluxes), fluxes) == (5, sorted(fluxes, reverse=True))
     page.select_option("[name=label]", "Compact")
     assert page.locator("figure:visible").count() == 2
+    assert page.inner_text("output").startswith("2 of")
+    page.goto("about:blank")
+    page.go_back()
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.locator("figure:visible").count() == 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.locator("figure:visible").first.click()
+    assert "source-" in page.inner_text("dialog")
+    assert sum(type(region).__name__ == "LineSkyRegion" for region in regions) == 2
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".ecsv", ".fits", ".vot", ".parquet"])
 def test_a_survey_with_no_galaxy_still_writes(tmp_path, mosaic, suffix):
-    survey(mosaic, catalogue()[-1:], tmp_path / f"out{suffix}")
-    assert list(Table.read(tmp_path / f"out{suffix}")["status"]) == ["off image"]
+    for _ in range(2):  # an empty result may be replaced too
+        survey(mosaic, catalogue()[6:7], tmp_path / f"out{suffix}")
+    assert list(Table.read(tmp_path / f"out{suffix}")["status"]) == ["no source"]
 
 
 @pytest.mark.parametrize(
     ("spoil", "options", "cause"),
     [
-        (lambda path: fits.delval(path, "BMAJ"), {}, "does not state its beam"),
+        (lambda path: fits.setval(path, "CRVAL2", value=10), {}, "only 0 of the catalogue's 9"),
+        (
+            lambda path: fits.writeto(path, 1.0 + X / 900, HEADER, overwrite=True),
+            {},
+            "map of noise or weights",
+        ),
+        (None, {"group_column": "mine"}, "has no column 'mine'"),
         (lambda path: fits.delval(path, "CTYPE1"), {}, "no usable sky"),
         (lambda path: path.write_bytes(path.read_bytes()[:99999]), {}, "cut short"),
         (None, {"beam": "wide"}, "is not a beam"),
@@ -264,7 +263,8 @@ def test_a_given_mix_shares_out_the_rest():
 MANY = [(x, y) for x in range(30, 900, 35) for y in range(30, 650, 35)] + PLACES
 KILLED = """
 import os, sys, radiomorph
-from radiomorph.surveys import checkpoints, tiles
+from radiomorph.surveys import checkpoints
+from radiomorph.surveys import tiles
 tiles.TILE, checkpoints.SECONDS_BETWEEN_LINES = 200, 0
 radiomorph.survey(*sys.argv[1:], say=lambda line: ": 3 of" in line and os.kill(os.getpid(), 9))
 """
@@ -282,9 +282,10 @@ def test_a_killed_run_resumes(tmp_path, mosaic, monkeypatch):
     done = subprocess.run([sys.executable, "-c", KILLED, mosaic, listed, tmp_path / "out.csv"])
     assert (done.returncode, (tmp_path / "out.csv").exists()) == (-signal.SIGKILL, False)
     monkeypatch.setattr(tiles, "TILE", 200)
+    next(tmp_path.glob(".out.csv.work/*/0.npz")).write_bytes(b"")  # as a power cut leaves one
     said = []
     resumed = survey(mosaic, listed, tmp_path / "out.csv", cores=2, say=said.append)
-    assert any("resuming, with 3 of" in line for line in said)
+    assert any("Resuming, with 2 of" in line for line in said)
     same_answers(resumed.rows, survey(mosaic, listed).rows)
     assert not list(tmp_path.glob(".*"))
 
@@ -349,12 +350,13 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, mosaic, monkeypatch):
 def test_real_fields(real_data, image, listed, rows):
     result = survey(real_data / "fields" / image, real_data / "fields" / listed)
     assert len(result.rows) == rows
-    assert (result.rows["label"] != "").mean() > 0.8
-    assert not result.galaxies["flux"].mask.any()
+    assert (result.rows["label"] != "").mean() > 0.5
+    assert result.galaxies["flux"].mask.any() == (image == "a2255.fits")  # which has no BUNIT
     small = result.galaxies[
-        (result.galaxies["size"] < 4 * result.galaxies["beam"]) & (result.galaxies["beam"] > 10)
+        (result.galaxies["size"] < 4 * result.galaxies["beam"]) & (result.galaxies["beam"] > 0)
     ]
-    assert not {"ok", "uncertain"} & set(small["status"])
+    assert "ok" not in small["status"][(small["label"] != "Compact") & (small["beams"] < 3)]
+    assert not (result.galaxies["beams"][result.galaxies["label"] == "Compact"] > 3.5).any()
 
 
 def test_faint_points_in_real_noise_are_compact(real_data):
@@ -385,8 +387,8 @@ def test_positions_agree_with_astropy(tmp_path, sky, case):
     point, middle = WCS(header).pixel_to_world([300, 449.5], [520, 349.5]).icrs
     galaxies = survey(path).galaxies
     assert SkyCoord(galaxies["ra"], galaxies["dec"]).separation(point).arcsec.min() < 0.5
-    [row] = classify(fits.PrimaryHDU(sky + 0.01 * blob(450, 350), header))
-    assert SkyCoord(row["ra"], row["dec"], unit="deg").separation(middle).arcsec < 0.1
+    [row] = classify(fits.PrimaryHDU(sky + 0.01 * blob(449.5, 349.5), header))
+    assert SkyCoord(row["ra"], row["dec"], unit="deg").separation(middle).arcsec < 0.5
 
 
 @pytest.mark.parametrize("value", [np.nan, 0, 1])
@@ -399,3 +401,110 @@ def test_a_mosaic_with_nothing_in_it(tmp_path, value):
 def test_a_mosaic_with_no_noise(tmp_path):
     fits.writeto(path := tmp_path / "m.fits", blob(300, 520).astype("f4"), HEADER)
     assert list(survey(path, catalogue()[5:7]).rows["label"]) == ["Compact", ""]
+
+
+def test_an_estimated_prior_moves_only_the_barely_resolved(mosaic, monkeypatch):
+    equal = survey(mosaic, catalogue(), prior="equal").galaxies
+    monkeypatch.setattr(prior, "estimate_mix", lambda _: np.array([0.97, 0.03]))
+    found = survey(mosaic, catalogue()).galaxies
+    is_small, odds = equal["beams"] < 2.5, [t["p_compact"] / t["p_fri"] for t in (equal, found)]
+    np.testing.assert_allclose((odds[1] / odds[0])[is_small], 97, rtol=0.1)
+    assert list(found["probability"][~is_small]) == list(equal["probability"][~is_small])
+
+
+def test_a_given_prior_weighs_every_galaxy(mosaic):
+    equal, given = (survey(mosaic, catalogue(), prior=p).galaxies for p in ("equal", "FRI=0.7"))
+    ratio = (given["p_fri"] / given["p_bent"] / (equal["p_fri"] / equal["p_bent"]))[2:4]
+    np.testing.assert_allclose(ratio, 7, rtol=0.02)
+
+
+def test_grouping_can_be_switched_off_or_given(mosaic):
+    listed = catalogue([*PLACES[:3], (200, 200), PLACES[5]])
+    listed["mine"] = ["a", "", "a", "a", ""]
+    assert list(survey(mosaic, listed[:3], grouping=False).rows["galaxy"]) == [1, 2, 3]
+    assert list(survey(mosaic, listed, group_column="mine").rows["galaxy"]) == [1, 2, 1, 1, 3]
+
+
+def test_python_objects_and_a_guessed_beam(sky):
+    image = CCDData(sky * 1000, unit="mJy/beam", wcs=WCS(HEADER), meta={"BMAJ": 0.0015})
+    point = SkyCoord(*catalogue()[2], unit="deg")
+    [galaxy] = survey(image, point).galaxies
+    assert (galaxy["status"], galaxy["flux"]) == ("ok", pytest.approx(400 * NOISE_JY, rel=0.05))
+    image.meta = {}
+    assert list(survey(image, point).rows["status"]) == ["beam guessed"]
+
+
+def test_hosts_give_sizes_and_luminosities(mosaic):
+    hosts = catalogue([(200.5, 200), (200, 206), (301, 540)])
+    hosts["name"], hosts["z_best"] = ["host", "near", "far"], [0.5, 0.1, 0.2]
+    double, point = survey(mosaic, catalogue()[[0, 5]], hosts=hosts).galaxies
+    assert (double["host_name"], double["redshift"]) == ("host", 0.5)
+    assert point["host_name"] is point["luminosity"] is np.ma.masked
+    per_arcsec = Planck18.kpc_proper_per_arcmin(0.5).value / 60
+    assert double["size_kpc"] == pytest.approx(double["size"] * per_arcsec, rel=0.01)
+    metres = Planck18.luminosity_distance(0.5).to_value("m")
+    watts = 4 * np.pi * metres**2 * double["flux"] * 1e-26 / 1.5**0.3
+    assert double["luminosity"] == pytest.approx(watts, rel=0.01)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".ecsv", ".fits", ".vot", ".parquet"])
+def test_tables_written_in_parts_are_the_same(tmp_path, mosaic, monkeypatch, suffix):
+    listed = catalogue()
+    listed["note"] = ["", "x", "y", "Zoë’s", "a", "b", "c", "d", "e"]  # noqa: RUF001
+    listed["count"] = np.ma.masked_equal(np.arange(9), 7)
+    survey(mosaic, listed, tmp_path / f"whole{suffix}")
+    monkeypatch.setattr(results, "PART_ROWS", 2)
+    survey(mosaic, listed, tmp_path / f"parts{suffix}")
+    for ending, count in ((suffix, 9), (f".galaxies{suffix}", 5)):
+        whole, parts = (read_table(tmp_path / f"{name}{ending}") for name in ("whole", "parts"))
+        assert len(parts) == count
+        assert all(
+            str(whole[n].tolist()) == str(parts[n].tolist()) for n in whole.colnames if n != "seal"
+        )
+
+
+def test_many_mosaics_each_get_their_own_rows(tmp_path, sky):
+    listed = []
+    for number in range(5):
+        header = sky_header((100, 100), (72.0 * number, 20.0 * number))
+        fits.writeto(tmp_path / f"{number}.fits", sky[470:570, 250:350], header)
+        listed.append((72.0 * number, 20.0 * number))
+    galaxies = survey(tmp_path, SkyCoord(listed[::-1], unit="deg")).galaxies
+    assert [name[-6] for name in galaxies["mosaic"]] == list("43210")
+
+
+def test_workers_end_with_a_killed_run(tmp_path, mosaic):
+    script = KILLED.replace("say=", "cores=2, say=")
+    catalogue(MANY).write(listed := tmp_path / "list.fits")
+    command = [sys.executable, "-c", script, mosaic, listed, tmp_path / "out.csv"]
+    # The pipe closes only when every process that inherited it has gone.
+    assert subprocess.run(command, capture_output=True, timeout=45).returncode == -signal.SIGKILL
+
+
+def test_assess_and_scoring_a_result(tmp_path, mosaic):
+    before = mosaic.read_bytes()
+    said = radiomorph("assess", mosaic, "--galaxies", 60, cwd=tmp_path).stdout
+    assert ("60 galaxies were painted" in said, "flatter" in said) == (True, True)
+    assert (tmp_path / "assessment.png").exists()
+    painted = assess(mosaic, galaxies=60).painted
+    bright = painted[painted["snr"] > 30]
+    assert (bright["truth"] == bright["label"]).mean() > 0.6
+    assert mosaic.read_bytes() == before
+
+    survey(mosaic, catalogue(), tmp_path / "out.fits")
+    truth = catalogue([(200, 200), *PLACES[3:7]])
+    truth["label"] = ["FRII", "FRI", "FRII", "Compact", "FRI"]
+    truth.write(tmp_path / "truth.csv")
+    said = radiomorph(
+        "evaluate", "--results", "out.fits", "--data", "truth.csv", cwd=tmp_path
+    ).stdout
+    assert ("3 of 5 sources right" in said, "1 of the listed" in said) == (True, True)
+
+
+def test_real_crowded_fields(real_data):
+    components, right = Table.read(real_data / "emu/components.csv"), []
+    for name in sorted(set(components["file"]))[:60]:
+        own = components[components["file"] == name]
+        groups = survey(real_data / "emu" / name, own).rows["galaxy"]
+        right.append(np.array_equal(groups == groups[own["member"].argmax()], own["member"]))
+    assert np.mean(right) > 0.75

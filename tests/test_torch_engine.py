@@ -11,8 +11,9 @@ import torch
 from radiomorph import load_model
 from radiomorph.core.atomic import write_file
 from radiomorph.core.labels import CLASSES
-from radiomorph.data.sample import list_sources, load_sample
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.sample import load_cutouts
+from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.data.sources import list_sources
 from radiomorph.models.batch_norm import folded, normalised
 from radiomorph.models.caffemodel import encode_weights, fill_blob, read_weights
 from radiomorph.models.engines import open_engine
@@ -22,7 +23,7 @@ from radiomorph.training import stages
 from radiomorph.training.image_set import ImageSet
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import BEST, PAPER, RESNET
-from radiomorph.training.run import Workshop
+from radiomorph.training.run import TrainingOptions
 from radiomorph.training.solve import solve
 from radiomorph.training.solvers import solver_program
 from radiomorph.training.torch_engine.net import CaffeNet
@@ -51,7 +52,7 @@ def test_twenty_steps_agree_with_caffe(tmp_path, simulated, caffe, case):
     recipe = replace(RECIPES[case](tmp_path), dropout=0)
     stage = stages.stages_of(recipe)[0]
     assert stage.iterations == 20
-    sample = load_sample(list_sources(simulated), recipe.preparation, print)
+    sample = load_cutouts(list_sources(simulated), recipe.preparation, print)
     images = ImageSet.augmented(sample, recipe, tmp_path)
     data = {"TRAIN": (str(images.lmdb(stage, images.numbers(stage), print)), recipe.batch)}
     net = stages.solved_net(recipe, len(stage.labels))
@@ -94,7 +95,7 @@ def test_folding_batch_normalisation_keeps_the_function():
 
 
 def trained_weights(recipe, data, work, **settings):
-    run = train(recipe, list_sources(data), workshop=Workshop(work, "torch", **settings))
+    run = train(recipe, list_sources(data), workshop=TrainingOptions(work, "torch", **settings))
     return load_model(run.model).nets[0].weights
 
 
@@ -127,7 +128,11 @@ def test_the_shipped_recipe_learns_with_no_images_on_disk(tmp_path, precision):
         BEST, net=small_recipe(tmp_path).net, rank=8, batch=16, images_per_class=800, epochs=0
     )
     run = train(
-        recipe, list_sources(simulated), (), 0.5, Workshop(tmp_path, "torch", None, precision)
+        recipe,
+        list_sources(simulated),
+        (),
+        0.5,
+        TrainingOptions(tmp_path, "torch", None, precision),
     )
     assert run.scores.right >= 36  # of 45, where chance gives 15
     assert not [*tmp_path.rglob("*.png"), *tmp_path.rglob("*.lmdb")]

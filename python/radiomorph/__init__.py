@@ -1,9 +1,9 @@
 """Classify radio galaxies as FRI, FRII, bent-tailed or compact."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 # Imported on first use, so that each command pays only for what it needs.
 _HOMES = {
@@ -11,6 +11,10 @@ _HOMES = {
     "fuse": "predict.fusion",
     "Result": "predict.fusion",
     "survey": "surveys.run",
+    "Survey": "surveys.result",
+    "similar": "surveys.saved",
+    "Gallery": "surveys.saved",
+    "assess": "scoring.assess",
     "fetch": "data.fetch",
     "finetune": "training.finetune",
     "load_model": "models.model",
@@ -21,10 +25,27 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'radiomorph' has no attribute {name!r}")
-    return getattr(import_module(f"radiomorph.{_HOMES[name]}"), name)
+if TYPE_CHECKING:  # for editors
+    from radiomorph.core.errors import RadiomorphError as RadiomorphError
+    from radiomorph.data.fetch import fetch as fetch
+    from radiomorph.models.model import Model as Model
+    from radiomorph.models.model import export_published as export_published
+    from radiomorph.models.model import load_model as load_model
+    from radiomorph.predict.fusion import Result as Result
+    from radiomorph.predict.fusion import fuse as fuse
+    from radiomorph.scoring.assess import assess as assess
+    from radiomorph.surveys.classification import classify as classify
+    from radiomorph.surveys.result import Survey as Survey
+    from radiomorph.surveys.run import survey as survey
+    from radiomorph.surveys.saved import Gallery as Gallery
+    from radiomorph.surveys.saved import similar as similar
+    from radiomorph.training.finetune import finetune as finetune
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'radiomorph' has no attribute {name!r}")
+        return getattr(import_module(f"radiomorph.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

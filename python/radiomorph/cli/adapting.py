@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from radiomorph.cli.options import add_model_option
+from radiomorph.cli.options import add_beam_option, add_model_option, chosen
 from radiomorph.core.errors import needing_extra
 from radiomorph.core.progress import say_on_stderr
 from radiomorph.models.model import CLASSIFIER
@@ -17,7 +17,15 @@ def add_commands(commands: Any) -> None:
         "--data", type=Path, required=True, help="class folders, a zip of them, or a CSV"
     )
     tune.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder")
-    tune.add_argument("--beam", help="FWHM in arcsec, or a survey's name (default: the headers')")
+    add_beam_option(tune)
+    classes = tune.add_mutually_exclusive_group()
+    for flag, keeps, about in (
+        ("--keep-classes", True, "keep the model's classes that the data lack"),
+        ("--only-these-classes", False, "drop them"),
+    ):
+        classes.add_argument(
+            flag, dest="keep_classes", action="store_const", const=keeps, help=about
+        )
     tune.add_argument("--validation", type=float, default=0.25, help="share to hold out")
     tune.add_argument("--seed", type=int, default=0)
     tune.add_argument("--gpus", help="such as 0,1 or all (default: the CPU)")
@@ -42,8 +50,7 @@ def add_commands(commands: Any) -> None:
 def _finetune(options: argparse.Namespace) -> None:
     from radiomorph.training.finetune import finetune
 
-    names = ("beam", "validation", "seed", "engine", "gpus")
-    settings = {name: getattr(options, name) for name in names}
+    settings = chosen(options, "beam keep_classes validation seed engine gpus")
     print(finetune(options.initial, options.data, options.output, **settings, say=say_on_stderr))
     print(f"Wrote {options.output}. Give it as --model to classify, survey or serve.")
 
@@ -51,5 +58,4 @@ def _finetune(options: argparse.Namespace) -> None:
 def _serve(options: argparse.Namespace) -> None:
     with needing_extra("serve"):
         from radiomorph.service.server import serve
-    names = ("host", "port", "model", "queue", "held_out", "engine")
-    serve(options.store, **{name: getattr(options, name) for name in names})
+    serve(options.store, **chosen(options, "host port model queue held_out engine"))

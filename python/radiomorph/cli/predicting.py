@@ -16,6 +16,7 @@ from radiomorph.models.engines import ENGINES
 from radiomorph.models.model import FUSED, export_published, load_model
 from radiomorph.predict.fusion import Result, fuse_lazily
 from radiomorph.read.images import image_stem, is_image_name
+from radiomorph.write.guard import check_output
 from radiomorph.write.spreadsheet import as_csv
 
 _OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
@@ -26,6 +27,7 @@ def add_commands(commands: Any) -> None:
     fuse = commands.add_parser("fuse", help="classify cutouts with the three fused nets")
     fuse.add_argument("images", nargs="+", metavar="IMAGE", help="FITS, PNG, JPEG, or a folder")
     add_model_option(fuse, FUSED)
+    fuse.set_defaults(model=None)
     fuse.add_argument("--engine", choices=ENGINES, default=ENGINES[0], help="caffe is pycaffe")
     fuse.add_argument("--csv", metavar="FILE", help="also write a table; - prints only the table")
     fuse.set_defaults(run=_fuse)
@@ -46,7 +48,15 @@ def _fuse(options: argparse.Namespace) -> int:
     if table not in (None, "-"):
         _check_table_path(Path(table))
     rows, failed = [], False
-    for result in fuse_lazily(options.images, options.model, options.engine, bool(table)):
+    model = options.model or FUSED
+    if not options.model and all(Path(name).is_dir() for name in ("Prototxt", "Models", "Labels")):
+        model = Path.cwd()
+        print("radiomorph: using Prototxt/, Models/ and Labels/ of this folder.", file=sys.stderr)
+    for result in fuse_lazily(options.images, model, options.engine, bool(table)):
+        if result.is_resized:
+            print(
+                f"radiomorph: {result.path}: resized, as the published tool does.", file=sys.stderr
+            )
         if result.error:
             failed = True
             print(f"radiomorph: {result.error}", file=sys.stderr)
@@ -64,21 +74,9 @@ def _fuse(options: argparse.Namespace) -> int:
 
 
 def _check_table_path(path: Path) -> None:
-    """Only an earlier table of results may be replaced, so no input or list of labels can be."""
     if is_image_name(path.name) or path.is_dir():
         raise RadiomorphError(f"{path}: --csv names the table to write. Give, say, results.csv.")
-    if path.exists():
-        if not path.is_file():
-            raise RadiomorphError(
-                f"{path}: is not an ordinary file. Use --csv - to print the table."
-            )
-        with path.open("rb") as existing:
-            first_line = existing.readline(1000).strip()
-        if first_line not in (b"", ",".join(_COLUMNS).encode()):
-            raise RadiomorphError(
-                f"{path}: exists, and is not a table of results, so --csv will not replace it. "
-                "Name another file."
-            )
+    check_output(path)
 
 
 def _sentence(result: Result) -> str:
@@ -98,7 +96,7 @@ def _cells(result: Result) -> Iterator[object]:
 
 def _demo(_: argparse.Namespace) -> None:
     from radiomorph.cli.classifying import print_table
-    from radiomorph.data.simulate import write_simulated
+    from radiomorph.data.simulator.cutouts import write_simulated
     from radiomorph.surveys.classification import classify
 
     print("These FITS cutouts are simulated, not observed. Each name gives the class drawn.")
@@ -110,7 +108,8 @@ def _demo(_: argparse.Namespace) -> None:
         print("\nThe four-class model (radiomorph classify):")
         table = classify(paths)
     table["source"] = [path.name for path in paths]
-    print_table(table[table.colnames[:-3]])
+    del table["ra", "dec"]
+    print_table(table)
 
 
 def _export(options: argparse.Namespace) -> None:

@@ -9,19 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radiomorph.cli.options import PLOTS, add_model_option
-from radiomorph.core.atomic import new_folder, require_unused
+from radiomorph.cli.options import PLOTS, add_model_option, add_plot_option
+from radiomorph.core.atomic import new_folder, require_unused, write_file
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.labels import CLASSES, FOUR_CLASSES
 from radiomorph.core.progress import say_on_stderr
-from radiomorph.galaxies.prepare import PUBLISHED
 from radiomorph.models.model import load_model, require_vote
+from radiomorph.models.preparation import PUBLISHED
 from radiomorph.read.tables import read_position_lists
 
 if TYPE_CHECKING:
-    from radiomorph.data.sample import Source
+    from radiomorph.data.sources import Source
     from radiomorph.training.recipes import Recipe
-    from radiomorph.training.run import Workshop
+    from radiomorph.training.run import TrainingOptions
 
 
 def add_commands(commands: Any) -> None:
@@ -29,7 +29,8 @@ def add_commands(commands: Any) -> None:
     data.add_argument(
         "--data",
         type=Path,
-        help="class folders, a zip of them, or a CSV of files and labels "
+        action="append",
+        help="class folders, a zip of them, or a CSV of files and labels; may be repeated "
         "(default: download RadioGalaxyDataset)",
     )
     data.add_argument("--work", type=Path, default=Path("data"), help="where files are built")
@@ -62,7 +63,18 @@ def add_commands(commands: Any) -> None:
         train = add(name, _train, about, data, recipe, machine)
         train.add_argument("--validation", type=float, default=share, help="share to score on")
         train.add_argument("--output", type=Path, metavar="DIR", help="a new folder for the model")
+        train.add_argument(
+            "--extra-data",
+            type=Path,
+            action="append",
+            default=[],
+            help="as --data, but never scored",
+        )
         train.set_defaults(default_preset=default)
+
+    judges = add("train-association", _train_association, "fit the grouping of pieces", data)
+    judges.add_argument("--output", type=Path, required=True, metavar="FILE", help="a new .json")
+    judges.add_argument("--holdout", type=Path, action="append", default=[], help="as for train")
 
     cross = add("cross-validate", _cross_validate, "score a preset by folds", data, recipe, machine)
     cross.set_defaults(default_preset="paper")
@@ -71,8 +83,12 @@ def add_commands(commands: Any) -> None:
 
     evaluate = add("evaluate", _evaluate, "score a model on labelled sources", data)
     add_model_option(evaluate)
+    add_plot_option(evaluate)
     evaluate.add_argument(
-        "--plot", type=Path, metavar="FILE", help="draw it, as .png, .pdf or .svg"
+        "--results",
+        type=Path,
+        metavar="FILE",
+        help="score a survey's output against --data, a list",
     )
     evaluate.add_argument("--only", type=Path, metavar="LIST", help="score these positions only")
     evaluate.add_argument(
@@ -88,10 +104,11 @@ def add_commands(commands: Any) -> None:
     add("install-caffe", _install_caffe, "install a private Caffe, unless you have one")
 
 
-def _sources(options: argparse.Namespace, labels: Sequence[str] = CLASSES) -> "list[Source]":
-    from radiomorph.data.sample import download_dataset, list_sources
+def _sources(options: argparse.Namespace, labels: Sequence[str] | None = CLASSES) -> "list[Source]":
+    from radiomorph.data.sources import download_dataset, list_sources
 
-    return list_sources(options.data or download_dataset(options.work, say_on_stderr), labels)
+    paths = options.data or [download_dataset(options.work, say_on_stderr)]
+    return [source for path in paths for source in list_sources(path, labels)]
 
 
 def _recipe(options: argparse.Namespace) -> "Recipe":
@@ -102,53 +119,75 @@ def _recipe(options: argparse.Namespace) -> "Recipe":
     return replace(chosen, **{k: v for k, v in given.items() if v is not None})
 
 
-def _workshop(options: argparse.Namespace, default_engine: str) -> "Workshop":
-    from radiomorph.training.run import Workshop
+def _workshop(options: argparse.Namespace, default_engine: str) -> "TrainingOptions":
+    from radiomorph.training.run import TrainingOptions
 
     torchrun = tuple(shlex.split(options.torchrun))
     engine = options.engine or default_engine
-    return Workshop(options.work, engine, options.gpus, options.precision, options.lmdb, torchrun)
+    return TrainingOptions(
+        options.work, engine, options.gpus, options.precision, options.lmdb, torchrun
+    )
 
 
 def _train(options: argparse.Namespace) -> None:
+    from radiomorph.data.sources import list_sources
+    from radiomorph.training.finetune import classes_in
     from radiomorph.training.pipeline import train
 
     if options.output:
         require_unused(options.output)
     recipe, holdout = _recipe(options), read_position_lists(options.holdout)
-    workshop = _workshop(options, "torch" if recipe.folds else "caffe")
-    run = train(recipe, _sources(options, recipe.labels), holdout, options.validation, workshop)
+    workshop = _workshop(options, "torch" if recipe.mode == "ensemble" else "caffe")
+    workshop.program(recipe)  # so that a bad engine is refused before any download
+    sources = _sources(options, None if recipe.mode == "ensemble" else recipe.labels)
+    if recipe.mode == "ensemble":
+        recipe = recipe.for_classes(classes_in(sources))
+    extra = [source for path in options.extra_data for source in list_sources(path, recipe.labels)]
+    run = train(recipe, sources, holdout, options.validation, workshop, extra=extra)
     if options.output:
         with new_folder(options.output) as draft:
             shutil.copytree(run.model, draft, dirs_exist_ok=True)
     print(run.report)
     model = shlex.quote(str(options.output or run.model))
-    command = "classify --model" if recipe.folds else "fuse --models"
+    command = "classify --model" if recipe.mode == "ensemble" else "fuse --models"
     print(f"To use it: radiomorph {command} {model} IMAGE...")
 
 
+def _train_association(options: argparse.Namespace) -> None:
+    from radiomorph.training.association import fit_judges, paintable
+
+    if options.output.exists():
+        raise RadiomorphError(f"{options.output}: already exists. Name a new file.")
+    real, _ = paintable(_sources(options, FOUR_CLASSES), read_position_lists(options.holdout))
+    write_file(options.output, fit_judges(real, say_on_stderr).as_json())
+    print(f"Wrote {options.output}")
+
+
 def _cross_validate(options: argparse.Namespace) -> None:
-    from radiomorph.data.sample import list_sources
+    from radiomorph.data.sources import list_sources
     from radiomorph.training.pipeline import cross_validate, pooled, schedule_of
     from radiomorph.training.raw_check import compare_with_raw
 
     recipe, holdout = _recipe(options), read_position_lists(options.holdout)
     raw = list_sources(options.raw) if options.raw else []
-    workshop = _workshop(options, "torch" if recipe.folds else "caffe")
+    workshop = _workshop(options, "torch" if recipe.mode == "ensemble" else "caffe")
     runs = cross_validate(
         recipe, _sources(options, recipe.labels), holdout, options.folds, workshop
     )
     print(f"{schedule_of(recipe)}, in {len(runs)} folds: {pooled(runs)}")
-    if not recipe.folds:
+    if recipe.mode == "pairs":
         print(f"\n{pooled(runs).vote_rates()}")
     if raw:
         print(f"\n{compare_with_raw(runs, raw)}")
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    from radiomorph.scoring.evaluate import evaluate, listed_sources, usable_sources
+    from radiomorph.data.split import listed_sources
+    from radiomorph.scoring.evaluate import evaluate
     from radiomorph.write.guard import check_output
 
+    if options.results:
+        return _evaluate_result(options)
     if options.plot:
         check_output(options.plot, PLOTS)
     model = load_model(options.model)
@@ -158,18 +197,27 @@ def _evaluate(options: argparse.Namespace) -> int:
     sources = _sources(options, sorted({*model.labels, *FOUR_CLASSES}))
     if options.only:
         sources = list(listed_sources(sources, options.only).values())
-    usable = usable_sources(model, sources, say_on_stderr)
-    evaluation = evaluate(model, usable)
+    evaluation = evaluate(model, sources, say_on_stderr)
     print(evaluation)
     if options.plot:
-        from radiomorph.write.plots import plot_evaluation
+        from radiomorph.cli.plots import plot_evaluation
 
         plot_evaluation(evaluation, options.plot)
-    return int(len(usable) < sum(source.label in model.labels for source in sources))
+    return int(len(evaluation.sources) < sum(source.label in model.labels for source in sources))
+
+
+def _evaluate_result(options: argparse.Namespace) -> int:
+    from radiomorph.scoring.catalogues import score_result
+
+    if len(options.data or ()) != 1 or options.plot or options.only or options.as_published:
+        raise RadiomorphError("--results goes with one --data, a list of ra, dec and label, alone.")
+    scores, unmatched = score_result(options.results, options.data[0])
+    print(f"{scores}\n\n{unmatched} of the listed sources have no galaxy, and count as wrong.")
+    return 0
 
 
 def _reproduce(options: argparse.Namespace) -> None:
-    from radiomorph.data.sample import list_sources
+    from radiomorph.data.sources import list_sources
     from radiomorph.reproduction.report import reproduce
 
     workshop = _workshop(options, "torch")

@@ -1,14 +1,18 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.progress import say_on_stderr
+
+# What a file system without flock answers, as Lustre does unless it is mounted with it.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 def _draft_of(target: Path) -> Path:
@@ -28,13 +32,25 @@ def write_file(target: Path, content: bytes | str) -> None:
 @contextmanager
 def new_file(target: Path) -> Iterator[Path]:
     """Yield a draft's path. The draft replaces the target once the block has succeeded."""
-    with blaming(target):
-        draft = _draft_of(target)
-        try:
-            yield draft
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    with blaming(target), _draft_for(target) as draft:
+        yield draft
+
+
+@contextmanager
+def _draft_for(target: Path) -> Iterator[Path]:
+    draft = _draft_of(target)
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_files(targets: Sequence[Path]) -> Iterator[list[Path]]:
+    """As ``new_file``, but no target is replaced until all the drafts are written."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(_draft_for(target)) for target in targets]
 
 
 def require_unused(folder: Path) -> None:
@@ -70,6 +86,10 @@ def locked(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             say_on_stderr(f"Waiting for another process that is using {folder}")
             fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            say_on_stderr(f"{folder} cannot be locked, so run only one command on it at a time.")
         for draft in folder.glob(".*.part"):
             shutil.rmtree(draft, ignore_errors=True)
         yield

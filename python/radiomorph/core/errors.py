@@ -28,5 +28,6 @@ def needing_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise RadiomorphError(
             f"this needs {error.name}, which is optional. "
-            f'In the radiomorph checkout, run: pip install ".[{extra}]"'
+            f"Install radiomorph again with the extra {extra}: add [{extra}] after the folder or "
+            f'the wheel that you gave to pip, as in pip install ".[{extra}]"'
         ) from error

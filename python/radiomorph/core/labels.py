@@ -1,11 +1,19 @@
 """The classes, and the ways in which catalogues spell them."""
 
 import re
+from collections.abc import Sequence
 
 # The published tool's spellings, in sorted order as DIGITS numbered them.
 BENT, FRI, FRII = CLASSES = ("Bent-tail", "FRI", "FRII")
 COMPACT = "Compact"
 FOUR_CLASSES = (FRI, FRII, BENT, COMPACT)
+
+# The answers to three questions: resolved or not, type I or II, bent or not. A net that gives
+# these gives each class as a sum of them.
+BENT_I, BENT_II = "Bent FRI", "Bent FRII"
+KINDS = (FRI, FRII, BENT_I, BENT_II, COMPACT)
+CLASS_OF_KIND = {BENT_I: BENT, BENT_II: BENT}
+TYPE_I, TYPE_II = (FRI, BENT_I), (FRII, BENT_II)
 
 # The published tool's file names, each with its labels in output order.
 PAIRS = {"fr1vsfr2": (FRI, FRII), "fr1vsbent": (BENT, FRI), "fr2vsbent": (BENT, FRII)}
@@ -31,3 +39,8 @@ def class_named(spelling: str) -> str | None:
 def probability_column(label: str) -> str:
     """The name of a class's column in a table of results, such as ``p_fri``."""
     return "p_bent" if label == BENT else "p_" + re.sub(r"\W+", "_", label.lower())
+
+
+def classes_of(outputs: Sequence[str]) -> tuple[str, ...]:
+    """The classes that a net's outputs add up to."""
+    return tuple(dict.fromkeys(CLASS_OF_KIND.get(output, output) for output in outputs))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 SECONDS_BETWEEN_LINES = 15
 
-Say = Callable[[str], None]
+Log = Callable[[str], None]
 
 
 def say_on_stderr(line: str) -> None:

@@ -1,24 +1,23 @@
 """Running jobs in this process, on all local cores, or on a Dask cluster."""
 
+import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
-from pathlib import Path
 from typing import Any, TypeVar
 
 from radiomorph.core.errors import RadiomorphError, needing_extra
-from radiomorph.models.model import Model, load_model
-from radiomorph.predict.cascade import Predict, open_predictor
 
 Job = TypeVar("Job")
 Output = TypeVar("Output")
 
-MOST_CORES = 4096
-_IDLE_SECONDS = 60  # after which the workers of a killed run leave by themselves
+MAX_CORES = 4096
+# Otherwise glibc maps and unmaps every large array, which costs a fifth of the time.
+KEEP_FREED_MEMORY = {f"MALLOC_{name}_THRESHOLD_": str(1 << 31) for name in ("MMAP", "TRIM")}
 _CONNECT_SECONDS = 15
-_LOADED = threading.local()
 
 
 def usable_cores() -> int:
@@ -45,8 +44,8 @@ def in_order(submitting: Iterable[Future[Output]], ahead: int) -> Iterator[Outpu
 
 
 def check_cores(cores: int | None) -> None:
-    if cores is not None and not 1 <= cores <= MOST_CORES:
-        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 to {MOST_CORES:,}.")
+    if cores is not None and not 1 <= cores <= MAX_CORES:
+        raise RadiomorphError(f"cannot run on {cores} cores. Give 1 to {MAX_CORES:,}.")
 
 
 def run_jobs(
@@ -65,13 +64,20 @@ def run_jobs(
         yield from enumerate(map(function, jobs))
 
 
-def worker_model(folder: Path) -> tuple[Model, Predict]:
-    """A saved model, loaded once for each thread of a worker: an engine serves one at a time."""
-    if getattr(_LOADED, "folder", None) != folder:
-        model = load_model(folder)
-        _LOADED.engines = open_predictor(model, threads=1)  # closed when the next replaces it
-        _LOADED.pair, _LOADED.folder = (model, _LOADED.engines.__enter__()), folder
-    return _LOADED.pair
+def exit_with(parent: int) -> None:
+    """End this process soon after its parent ends, even if that is killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.3)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with(parent)
 
 
 def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterator[tuple[int, Any]]:
@@ -80,10 +86,9 @@ def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterato
 
     pool = ProcessPoolExecutor(
         processes,
-        timeout=_IDLE_SECONDS,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-        env=thread_limits(1) | {"OPENCV_FOR_THREADS_NUM": "1"},
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
+        env=thread_limits(1) | {"OPENCV_FOR_THREADS_NUM": "1"} | KEEP_FREED_MEMORY,
     )
     numbers: dict[Any, int] = {}
     try:

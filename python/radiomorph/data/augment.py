@@ -3,6 +3,7 @@
 Views are drawn once, as numbers. OpenCV renders them for the LMDBs, and PyTorch on the device.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,9 +12,12 @@ import cv2
 import numpy as np
 
 from radiomorph.galaxies import fovea
+from radiomorph.models.preparation import Preparation
 
 SPECK_FIELDS = 64  # ours: patterns of clipped noise, for each of the two views
-MOST_NOISE = 12  # ours: σ, of a peak of 255
+LEVEL_SHARE = 0.8  # ours: of the views of a recipe with a tilt; the rest take any angle
+ZEROED_WHEN_SHRUNK = 0.6  # ours: that tool zeroes the floor of FITS, and leaves a picture's
+MAX_NOISE = 12  # ours: σ, of a peak of 255
 
 # matrix: from a pixel of the view (x, y, 1) to its place in the source's field.
 VIEW = np.dtype(
@@ -36,16 +40,18 @@ class Jitter:
     shift: float = 0  # pixels, either way
     zoom: float = 0  # natural logarithm of the largest factor, either way
     dimming: float = 0  # the same for brightness; brightening goes half as far
-    shrunk: float = 0  # share of views made as the published tool would: whole field, floor zeroed
+    shrunk: float = 0  # share of views made as the published tool would: of the whole field
     zeroed: float = 0  # share of the others that imitate a floor zeroed, not subtracted
     contrast: float = 0  # natural logarithm of the largest power of the brightness, either way
     noisy: float = 0  # share of views that imitate a fainter copy of the source in fresh noise
-    astray: float = 0  # share of views that are shifted further, as a poorly centred source is
+    miscentred: float = 0  # share of views that are shifted further, as a poorly centred source is
+    tilt: float = 0  # radians: most views stay this near level, as a scaled view is in prediction
+    stretch: float = 0  # natural logarithm of the largest change of aspect, either way
 
 
 def draw_views(
     labels: np.ndarray,
-    per_class: int,
+    per_class: int | Mapping[str, int],
     jitter: Jitter,
     size: int,
     field: int,
@@ -61,15 +67,22 @@ def draw_views(
     sources, turns, flips = [], [], []
     for label in np.unique(labels):
         members = random.permutation(np.flatnonzero(labels == label))
-        lap, member = np.divmod(np.arange(per_class), len(members))
+        wanted = per_class if isinstance(per_class, int) else per_class[label]
+        lap, member = np.divmod(np.arange(wanted), len(members))
         sources.append(members[member])
         turns.append(first_turn + lap / np.bincount(member)[member])
         flips.append(1 - 2 * (lap % 2))
-    views = np.zeros(per_class * len(sources), VIEW)
+    views = np.zeros(sum(map(len, sources)), VIEW)
     count = len(views)
     views["source"] = np.concatenate(sources)
     angle, flip = 2 * np.pi * np.concatenate(turns), np.concatenate(flips)
 
+    if jitter.tilt:
+        level = np.pi * random.integers(2, size=count) + random.normal(0, jitter.tilt, count)
+        angle = np.where(
+            random.random(count) < LEVEL_SHARE, level, random.uniform(0, 2 * np.pi, count)
+        )
+        flip = random.choice([-1, 1], count) * np.exp(random.uniform(-1, 1, count) * jitter.stretch)
     shrunk = random.random(count) < jitter.shrunk
     stride = np.exp(random.uniform(-jitter.zoom, jitter.zoom, count))
     stride *= np.where(shrunk, field / size, 1)
@@ -79,16 +92,16 @@ def draw_views(
     views["matrix"] = np.concatenate([linear, (field - 1) / 2 - linear @ middle], axis=2)
 
     # In raw FIRST cutouts the 3σ floor is about e² of 255, give or take a factor of e.
-    zeroed = shrunk | (random.random(count) < jitter.zeroed)
+    zeroed = random.random(count) < np.where(shrunk, ZEROED_WHEN_SHRUNK, jitter.zeroed)
     views["floor"] = zeroed * random.lognormal(2, 1, count)
     views["specks"] = random.integers(SPECK_FIELDS, size=count) + SPECK_FIELDS * shrunk
     views["gain"] = np.exp(random.uniform(-jitter.dimming, jitter.dimming / 2, count))
     views = random.permutation(views)
     views["contrast"] = np.exp(random.uniform(-jitter.contrast, jitter.contrast, count))
-    noise = np.minimum(random.lognormal(0.5, 1, count), MOST_NOISE)
+    noise = np.minimum(random.lognormal(0.5, 1, count), MAX_NOISE)
     views["noise"] = noise * (random.random(count) < jitter.noisy)
-    astray = random.random((count, 1)) < jitter.astray
-    views["matrix"][:, :, 2] += astray * random.normal(0, 2 * jitter.shift, (count, 2))
+    miscentred = random.random((count, 1)) < jitter.miscentred
+    views["matrix"][:, :, 2] += miscentred * random.normal(0, 2 * jitter.shift, (count, 2))
     return views
 
 
@@ -101,18 +114,19 @@ def plain_views(sources: int, size: int, field: int) -> np.ndarray:
 
 
 @cache
-def textures(size: int, field: int, is_fovea: bool) -> np.ndarray:
+def textures(preparation: Preparation) -> np.ndarray:
     """Patterns of FIRST-like noise in units of 3σ, each whole and with all under 3σ zeroed.
 
     The first half are seen through the view, and the second half shrunk.
     """
-    random = np.random.default_rng(0)
+    random, size, field = np.random.default_rng(0), preparation.size, preparation.field
+    is_fovea = preparation.view == "fovea"
     seen, shrunk = [], []
     for _ in range(SPECK_FIELDS):
         noise = cv2.GaussianBlur(random.standard_normal((field, field), np.float32), (0, 0), 1.1)
         noise = noise / (2.9 * noise.std())  # clipped statistics put σ a little low
         both = noise, noise * (noise > 1)
-        seen.append([fovea.sample(n, size) if is_fovea else n[:size, :size] for n in both])
+        seen.append([fovea.sample(n, preparation) if is_fovea else n[:size, :size] for n in both])
         shrunk.append([cv2.resize(n, (size, size)) for n in both])
     return np.array(seen + shrunk)
 
@@ -131,12 +145,13 @@ def expose(warped: Any, view: Any, noise: Any, specks: Any) -> Any:
     return (lifted * (view["gain"] * 255 / (255 + view["floor"]))).round().clip(0, 255)
 
 
-def render(field: np.ndarray, view: np.void, size: int, is_fovea: bool = False) -> np.ndarray:
+def render(field: np.ndarray, view: np.void, preparation: Preparation) -> np.ndarray:
     """One view of a source's field, in 8 bits."""
-    if is_fovea:
-        warped = fovea.at_full_scale(fovea.sample(field, size, view["matrix"]))
+    if preparation.view == "fovea":
+        warped = fovea.sample(field, preparation, view["matrix"])
     else:
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        warped = cv2.warpAffine(field.astype(np.float32), view["matrix"], (size, size), flags=flags)
-    patterns = textures(size, len(field), is_fovea)[view["specks"]]
-    return expose(warped, view, *patterns).astype(np.uint8)
+        flags, shape = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (preparation.size,) * 2
+        warped = cv2.warpAffine(field.astype(np.float32), view["matrix"], shape, flags=flags)
+    if preparation.view != "crop":
+        warped = fovea.at_full_scale(warped)
+    return expose(warped, view, *textures(preparation)[view["specks"]]).astype(np.uint8)

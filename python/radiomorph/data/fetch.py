@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from http.client import HTTPException
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,16 +16,24 @@ from astropy.table import Table
 
 from radiomorph.core.atomic import write_file
 from radiomorph.core.errors import RadiomorphError, blaming, needing_extra
-from radiomorph.core.progress import Say
+from radiomorph.core.progress import Log
 from radiomorph.read.images import read_image
-from radiomorph.read.tables import MissingColumnsError, Row, read_lines, read_rows
-from radiomorph.write.guard import CREATOR, check_output
+from radiomorph.read.tables import (
+    MissingColumnsError,
+    Row,
+    column_keys,
+    read_lines,
+    read_rows,
+    read_text,
+)
+from radiomorph.write.guard import CREATOR
 from radiomorph.write.spreadsheet import as_csv
 
 SIZE_ARCMIN = 9  # 300 of FIRST's pixels
 PAUSE_SECONDS, TRIES = 1.0, 4  # ours: between requests, doubling with each failure
-MOST_FAILURES = 3  # ours: sources in a row for which the server never answered
+MAX_FAILURES = 3  # ours: sources in a row for which the server never answered
 INDEX = "cutouts.csv"
+_KEPT = ("name", "label", "frtype", "shape", "sure", "ra", "dec")
 
 Answer = TypeVar("Answer")
 
@@ -38,18 +47,38 @@ def fetch(
     folder: str | os.PathLike[str],
     server: str | None = None,
     pause: float = PAUSE_SECONDS,
-    say: Say = lambda _: None,
+    say: Log = lambda _: None,
 ) -> Table:
-    """One row for each target, with its ``file`` or its ``error``. The folder is the cache.
+    """Download a FIRST cutout for each target that the folder does not hold yet.
 
-    The folder's ``cutouts.csv`` lists what was fetched, with any labels, as training reads it.
+    Parameters
+    ----------
+    targets : path
+        A list of positions, or of names for Sesame to resolve.
+    folder : path
+        Its ``cutouts.csv`` lists all that was ever fetched there, with any labels.
+    server : str, optional
+        The URL of a mirror.
+    pause : float
+        Seconds between requests.
+    say : callable
+        Takes each line of progress.
+
+    Returns
+    -------
+    astropy.table.Table
+        One row a target, with its ``file`` or its ``error``.
+
+    Examples
+    --------
+    >>> radiomorph.fetch("targets.csv", "cutouts/")  # doctest: +SKIP
     """
     with needing_extra("fetch"):
         import astroquery  # noqa: F401
     if not 0 <= pause <= 3600:
         raise RadiomorphError(f"cannot pause for {pause} seconds. Give 0 to 3,600.")
     folder, rows = Path(folder), _read_targets(Path(targets))
-    check_output(folder / INDEX, [".csv"], [Path(targets)])
+    index = _read_index(folder / INDEX)
     ready_at, failures, results = 0.0, 0, []
 
     def politely(request: Callable[[], Answer]) -> Answer:
@@ -69,22 +98,39 @@ def fetch(
         file, error = "", ""
         try:
             file = _fetch_one(row, folder, server, politely, failures)
-            if failures < MOST_FAILURES:  # after that, a file from the cache proves nothing
+            if failures < MAX_FAILURES:  # after that, a file from the cache proves nothing
                 failures = 0
         except RadiomorphError as failure:
             error, failures = str(failure), failures + isinstance(failure, _UnreachableError)
         say(f"{number}/{len(rows)} {file or f'line {row.line} failed: {error}'}")
         results.append({"file": file, "error": error, **_kept(row.cells)})
-    done = [result for result in results if result["file"]]
-    names = ["file", *_kept(rows[0].cells)]
-    cells = ([*(result[name] for name in names), CREATOR] for result in done)
-    if done:
-        write_file(folder / INDEX, as_csv([*names, "creator"], cells))
+    for result in filter(lambda result: result["file"], results):
+        stated = {key: cell for key, cell in result.items() if cell and key != "error"}
+        index[result["file"]] = index.get(result["file"], {}) | stated | {"creator": CREATOR}
+    if any(result["file"] for result in results):
+        names = list(dict.fromkeys(name for entry in index.values() for name in entry))
+        cells = ([entry.get(name, "") for name in names] for entry in index.values())
+        write_file(folder / INDEX, as_csv(names, cells))
     return Table(rows=results)
 
 
+def _read_index(path: Path) -> dict[str, dict[str, str]]:
+    """The rows of earlier runs by their files, with whatever a user has added to them."""
+    if not path.exists():
+        return {}
+    with blaming(path):
+        text = read_text(path, ("file",))
+    keys = column_keys(text.headings)
+    names = [
+        key if key in ("file", *_KEPT) else own
+        for key, own in zip(keys, text.headings, strict=True)
+    ]
+    rows = [dict(zip(names, cells, strict=True)) for cells in text.cells]
+    return {row["file"]: row for row in rows}
+
+
 def _kept(cells: Mapping[str, str]) -> dict[str, str]:
-    return {key: cells[key] for key in ("name", "label", "ra", "dec") if key in cells}
+    return {key: cells[key] for key in _KEPT if key in cells}
 
 
 def _read_targets(path: Path) -> list[Row]:
@@ -109,7 +155,7 @@ def _fetch_one(
     stem = "J{:09.5f}{:+09.5f}".format(*position) if position else re.sub(r"[^\w+.-]", "_", name)
     path = folder / f"{stem.lstrip('.+-')[:100]}.fits"
     if not path.exists():
-        if failures >= MOST_FAILURES:
+        if failures >= MAX_FAILURES:
             raise _UnreachableError("not tried, as the server does not answer. Run again later.")
         sky = SkyCoord(*position, unit="deg") if position else politely(lambda: _resolve(name))
         write_file(path, politely(lambda: _download(sky, server)))
@@ -123,6 +169,8 @@ def _resolve(name: str) -> SkyCoord:
         if "Unable to find" in str(error):
             raise RadiomorphError(f"Sesame does not know {name!r}. Give its position.") from error
         raise _UnreachableError("Sesame does not answer. Check the network.") from error
+    except (OSError, HTTPException) as error:  # a dropped connection, which astropy lets through
+        raise _UnreachableError(f"Sesame broke off ({error!r}). Run again later.") from error
 
 
 def _download(sky: SkyCoord, server: str | None) -> bytes:

@@ -1,13 +1,18 @@
 """Keeping sources apart by position: holdouts, neighbour groups, splits and folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from radiomorph.core.errors import RadiomorphError
-from radiomorph.data.sample import Sample, Source
-from radiomorph.read.sky import unit_vectors
-from radiomorph.read.tables import Position
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.labels import CLASSES
+from radiomorph.data.sample import Sample
+from radiomorph.data.sources import Source, located
+from radiomorph.galaxies.association import connected
+from radiomorph.read.coordinates import Position, unit_vectors
+from radiomorph.read.tables import read_rows
 
 NEIGHBOUR_ARCSEC = 135.0  # half of the net's view: anything nearer is in the picture
 SAME_SOURCE_ARCSEC = 30.0  # ours: catalogues place one galaxy up to this far apart
@@ -50,19 +55,22 @@ def without_holdout(sample: Sample, holdout: Sequence[Position]) -> Sample:
 
 def neighbour_groups(sources: Sequence[Source]) -> np.ndarray:
     """A number for each source, shared along any chain of neighbours."""
-    parents = list(range(len(sources)))
+    placed = np.flatnonzero([source.position is not None for source in sources])
+    positions = positions_of([sources[i] for i in placed.tolist()])
+    pairs = [(i, j) for i, j, _ in close_pairs(positions, positions, NEIGHBOUR_ARCSEC)]
+    return connected(placed[np.array(pairs, int).reshape(-1, 2)], len(sources))
 
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
 
-    located = [i for i, source in enumerate(sources) if source.position]
-    positions = positions_of([sources[i] for i in located])
-    for i, j, _ in close_pairs(positions, positions, NEIGHBOUR_ARCSEC):
-        parents[root(located[i])] = root(located[j])
-    return np.array([root(index) for index in range(len(sources))])
+def apart(sample: Sample, others: Sample) -> Sample:
+    """The sources that are neither one of the others, nor a copy or a neighbour of one."""
+    images, names = {f.tobytes() for f in others.fields}, {s.name for s in others.sources}
+    pairs = zip(sample.sources, sample.fields, strict=True)
+    is_kept = np.array([s.name not in names and f.tobytes() not in images for s, f in pairs], bool)
+    placed = {n: source.position for n, source in enumerate(sample.sources) if source.position}
+    numbers, positions = list(placed), [s.position for s in others.sources if s.position]
+    for place, _, _ in close_pairs(list(placed.values()), positions, NEIGHBOUR_ARCSEC):
+        is_kept[numbers[place]] = False
+    return sample.subset(np.flatnonzero(is_kept))
 
 
 def ranks(sample: Sample, seed: int) -> np.ndarray:
@@ -85,3 +93,35 @@ def split(sample: Sample, low: float, high: float, seed: int) -> tuple[Sample, S
     rank = ranks(sample, seed)
     inside = (low <= rank) & (rank < high)
     return sample.subset(np.flatnonzero(~inside)), sample.subset(np.flatnonzero(inside))
+
+
+def listed_sources(sources: Sequence[Source], table: Path) -> dict[int, Source]:
+    """By line of a list of positions, the nearest source within 30″, under the list's label."""
+    with blaming(table):
+        rows = read_rows(table, ("ra", "dec"))
+        positions = [row.position() for row in rows]
+        labels = [row.label() if row.cells.get("label") else None for row in rows]
+    pairs = close_pairs(positions, positions_of(list(map(located, sources))), SAME_SOURCE_ARCSEC)
+    nearest = {i: j for i, j, _ in sorted(pairs, key=lambda pair: -pair[2])}
+    first_row = {j: i for i, j in sorted(nearest.items(), reverse=True)}  # each source counts once
+    known = {*CLASSES, *(source.label for source in sources)}
+    found = {
+        rows[i].line: replace(sources[j], label=labels[i] or sources[j].label)
+        for j, i in sorted(first_row.items(), key=lambda item: item[1])
+        if labels[i] is None or labels[i] in known
+    }
+    if not found:
+        raise RadiomorphError(
+            f"{table}: no labelled image lies within {SAME_SOURCE_ARCSEC:g}″ of its positions. "
+            "Check that they are J2000 degrees."
+        )
+    return found
+
+
+def listed_sample(sample: Sample, table: Path) -> Sample:
+    """The part of a sample that is on a list, under the list's labels."""
+    labels = {
+        source.name: source.label for source in listed_sources(sample.sources, table).values()
+    }
+    part = sample.subset(np.flatnonzero([source.name in labels for source in sample.sources]))
+    return replace(part, sources=tuple(replace(s, label=labels[s.name]) for s in part.sources))

@@ -1,7 +1,7 @@
 """A view that is sharp at the centre and coarse at the rim, so that few pixels see far.
 
 A pixel at radius q of the view's half-width h samples the field at radius q·(s + (R/h − s)·q²/h²).
-Angles about the centre are kept, and with them the bend of a galaxy's tails.
+The manifest gives s and R. Angles about the centre are kept, and with them a galaxy's bend.
 """
 
 from functools import cache
@@ -9,24 +9,29 @@ from functools import cache
 import cv2
 import numpy as np
 
-CENTRAL_STRIDE, REACH = 1.2, 80.0  # ours: s and R, in pixels of the field
+from radiomorph.models.preparation import Preparation
 
 
 @cache
-def offsets(size: int) -> np.ndarray:
+def offsets(preparation: Preparation) -> np.ndarray:
     """For each pixel of the view, the (x, y) that it samples, from the field's centre."""
+    size, central = preparation.size, preparation.fovea_stride
     places = np.mgrid[:size, :size].T - (size - 1) / 2
     squared = (places**2).sum(axis=-1, keepdims=True) / (size / 2) ** 2
-    stride = CENTRAL_STRIDE + (2 * REACH / size - CENTRAL_STRIDE) * squared
+    stride = central + (2 * preparation.fovea_reach / size - central) * squared
     return (places * stride).astype(np.float32)
 
 
-def sample(field: np.ndarray, size: int, matrix: np.ndarray | None = None) -> np.ndarray:
+def sample(
+    field: np.ndarray, preparation: Preparation, matrix: np.ndarray | None = None
+) -> np.ndarray:
     """``matrix`` takes (x, y, 1) of a central crop to its place in the field, as in training."""
     if matrix is None:
-        places = offsets(size) + np.float32((len(field) - 1) / 2)
+        places = offsets(preparation) + np.float32((len(field) - 1) / 2)
     else:
-        places = cv2.transform(offsets(size) + np.float32((size - 1) / 2), matrix)
+        places = cv2.transform(
+            offsets(preparation) + np.float32((preparation.size - 1) / 2), matrix
+        )
     return cv2.remap(field.astype(np.float32), places, None, cv2.INTER_LINEAR)
 
 

@@ -1,64 +1,63 @@
-"""Recognising images that are unlike any that a model was trained on."""
+"""Recognising a galaxy whose answer cannot be trusted."""
 
 import cv2
 import numpy as np
 
-from radiomorph.galaxies.prepare import background, centre, observed
-
-OK, UNCERTAIN = "ok", "uncertain"
-EDGE, TOO_LARGE, OTHER_BEAM = "edge", "too large", "other beam"  # these keep a likeliest class
-NO_SOURCE, ARTEFACT, ERROR = "no source", "artefact", "error"  # and these have none
+from radiomorph.core import statuses
+from radiomorph.galaxies.measure import Measurement
+from radiomorph.galaxies.stamp import Stamp
+from radiomorph.galaxies.views import is_coarser, overflow
+from radiomorph.models.preparation import Preparation
+from radiomorph.sky.beam import PIXELS_A_BEAM
+from radiomorph.sky.regrid import Grid
 
 # All ours, set so that few of the training sources are caught.
-LEAST_SHOULDER = 0.25  # of the peak, one pixel from it; a beam two pixels wide leaves a half
-MOST_LIT = 0.35  # share of the window that is above the floor
-DEEPEST_HOLE, HOLE_SIGMA = 0.6, 7  # of the peak, and of the noise
-MAJOR_SHARE = 0.2  # of the window's light, in an island that matters to the class
-LARGE_ISLAND_PIXELS = 100
-CLEAR_PIXELS = 31  # a side, around the centre, that must not be blank
+MIN_NEIGHBOUR_RATIO = 0.35  # of the peak, one pixel from it; the beam leaves 0.73
+MAX_HOLE_RATIO, HOLE_SIGMA = 0.6, 7  # of the peak, and of the noise
+MIN_PEAK_SIGMA, MIN_FLUX_SIGMA = 6.0, 7.0  # one of the two makes a detection safe
+MAX_BEAMS = 200  # across a galaxy: the largest that association can join
+MIN_GROUP_PROBABILITY, MAX_SIDELOBE_PROBABILITY = 0.5, 0.5
+_BESIDE = np.ones((5, 5), np.uint8)
 
 
-def screen(clipped: np.ndarray, raw: np.ndarray | None) -> str:
-    """The status of a source, from the window of its field after and before clipping."""
-    if np.count_nonzero(clipped) > MOST_LIT * clipped.size or is_artefact(clipped, raw):
-        return ARTEFACT
-    lit = clipped > 0
-    rim = np.ones_like(lit)
-    rim[1:-1, 1:-1] = False
-    blank = np.zeros_like(lit) if raw is None else ~observed(raw)
-    if blank.any() and is_cut(clipped, blank):
-        return EDGE
-    return TOO_LARGE if _major_island_meets(clipped, rim, LARGE_ISLAND_PIXELS) else OK
+def screen(
+    stamp: Stamp,
+    found: Measurement,
+    grid: Grid,
+    preparation: Preparation,
+    group_probability: float,
+    sidelobe_probability: float,
+) -> str:
+    """The status, as far as it can be told before any net runs."""
+    is_fixed = preparation.view != "scaled"
+    is_faint = found.peak < MIN_PEAK_SIGMA * stamp.noise
+    doubts = {
+        statuses.DOUBTFUL_GROUP: group_probability < MIN_GROUP_PROBABILITY,
+        statuses.OTHER_BEAM: is_fixed and is_coarser(grid, preparation),
+        statuses.TOO_LARGE: found.size > MAX_BEAMS * PIXELS_A_BEAM
+        or (is_fixed and overflow(stamp, grid, preparation) > 1),
+        statuses.FAINT: is_faint and found.flux < MIN_FLUX_SIGMA * found.flux_error,
+        statuses.EDGE: stamp.blank.any() and _is_cut(stamp),
+        statuses.BEAM_GUESSED: grid.is_beam_guessed,
+        statuses.SIDELOBE: sidelobe_probability > MAX_SIDELOBE_PROBABILITY,
+        statuses.ARTEFACT: _is_artefact(stamp),
+    }
+    return statuses.worst(statuses.OK, *(status for status, holds in doubts.items() if holds))
 
 
-def is_artefact(clipped: np.ndarray, raw: np.ndarray | None, noise: float | None = None) -> bool:
-    """Sharper than any beam, or as deep below the sky as high above it.
-
-    If ``noise`` is given, the background of ``raw`` has been taken off.
-    """
-    row, column = np.unravel_index(clipped.argmax(), clipped.shape)
-    pixels = clipped if raw is None else raw
-    if raw is not None and (depth := -np.nanmin(raw)) > DEEPEST_HOLE * raw[row, column]:
-        level, noise = background(raw) if noise is None else (0, noise)
-        if depth + level > max(DEEPEST_HOLE * (raw[row, column] - level), HOLE_SIGMA * noise):
-            return True
-    near = pixels[row - 1 : row + 2, column - 1 : column + 2].astype(float)
-    if near.shape != (3, 3):
+def _is_artefact(stamp: Stamp) -> bool:
+    """Sharper than the beam, or as deep below the sky as high above it."""
+    row, column = stamp.summit
+    near = stamp.pixels[row - 1 : row + 2, column - 1 : column + 2]
+    peak = near[1, 1]
+    if -stamp.pixels.min() > max(MAX_HOLE_RATIO * peak, HOLE_SIGMA * stamp.noise):
+        return True
+    if stamp.blank[row - 1 : row + 2, column - 1 : column + 2].any():
         return False
-    return bool(np.minimum(near[1, ::2].mean(), near[::2, 1].mean()) < LEAST_SHOULDER * near[1, 1])
+    shoulder = min(near[1, 0] + near[1, 2], near[0, 1] + near[2, 1]) / 2
+    shoulder = max(shoulder, 3 * stamp.noise) if stamp.is_clipped else shoulder + stamp.noise
+    return bool(shoulder < MIN_NEIGHBOUR_RATIO * peak)
 
 
-def is_cut(clipped: np.ndarray, blank: np.ndarray) -> bool:
-    """Whether unobserved sky comes near the centre, or touches the source."""
-    beside = cv2.dilate(blank.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
-    return bool(centre(blank, CLEAR_PIXELS).any()) or _major_island_meets(clipped, beside, 1)
-
-
-def _major_island_meets(clipped: np.ndarray, zone: np.ndarray, least_pixels: int) -> bool:
-    lit = clipped > 0
-    if not (lit & zone).any():
-        return False
-    _, islands = cv2.connectedComponents(lit.view(np.uint8))
-    light, areas = np.bincount(islands[lit], clipped[lit]), np.bincount(islands[lit])
-    is_major = (light > MAJOR_SHARE * light.sum()) & (areas >= least_pixels)
-    return bool(is_major[islands[lit & zone]].any())
+def _is_cut(stamp: Stamp) -> bool:
+    return bool((cv2.dilate(stamp.blank.view(np.uint8), _BESIDE).view(bool) & stamp.member).any())

@@ -3,26 +3,27 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
+from zipfile import BadZipFile
 
 import numpy as np
 
 from radiomorph.core.atomic import new_folder
 from radiomorph.core.errors import RadiomorphError, blaming
-from radiomorph.core.labels import CLASSES, PAIRS, class_named
+from radiomorph.core.labels import CLASSES, PAIRS, class_named, classes_of
 from radiomorph.core.resources import bundled
-from radiomorph.galaxies.prepare import PUBLISHED, Preparation
 from radiomorph.models.caffemodel import Weights, encode_weights, read_weights
 from radiomorph.models.graph import declared_input, read_net, steps
 from radiomorph.models.low_rank import expanded
+from radiomorph.models.preparation import PUBLISHED, SINCE_FORMAT_2, Preparation
 from radiomorph.models.schema import Message, as_text
 
-MANIFEST = "manifest.json"
-FORMAT = 1
+MANIFEST, FAMILIAR = "manifest.json", "familiar.npz"
+FORMAT = 2
 SHIPPED = CLASSIFIER, FUSED = ("classifier", "fused")
 
 # How the nets combine, and the averaging that goes with it.
@@ -44,6 +45,18 @@ class Calibration:
         return odds / odds.sum(axis=-1, keepdims=True)
 
 
+NO_CALIBRATION = Calibration(1.0, ())
+
+
+@dataclass(frozen=True, eq=False)
+class Familiar:
+    """Summaries of a model's training sources, against which oddness is measured."""
+
+    prototypes: np.ndarray  # typical embeddings
+    patterns: np.ndarray  # the mean of small views, then their principal components
+    quantiles: np.ndarray  # of the training sources' own scores
+
+
 @dataclass(frozen=True, eq=False)
 class Net:
     name: str
@@ -54,23 +67,39 @@ class Net:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """What `load_model` returns.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        Its classes.
+    checksum : str
+        A SHA-256 of its weights, preparation and calibration, which results record as ``model``.
+    """
+
     nets: tuple[Net, ...]
     preparation: Preparation
     training: Mapping[str, Any] = field(default_factory=dict)  # a record; it changes no result
-    calibration: Calibration | None = None  # None for the paper's vote of three pairs
+    combine: Literal["vote", "cascade"] = "vote"  # the paper's three pairs; or nets of all classes
+    calibration: Calibration = NO_CALIBRATION  # of a cascade
+    familiar: Familiar | None = None  # what its training sources look like
 
     @property
-    def combine(self) -> str:
-        return "cascade" if self.calibration else "vote"
+    def outputs(self) -> tuple[str, ...]:
+        return CLASSES if self.combine == "vote" else self.nets[0].labels
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.nets[0].labels if self.calibration else CLASSES
+        return classes_of(self.outputs)
 
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of all that decides a result, whichever files it was stored in."""
-        settings = [asdict(self.preparation), self.calibration and asdict(self.calibration)]
+        preparation, defaults = asdict(self.preparation), asdict(Preparation())
+        for name in SINCE_FORMAT_2:  # so that a model of format 1 keeps its checksum
+            if preparation[name] == defaults[name]:
+                del preparation[name]
+        settings = [preparation, None if self.combine == "vote" else asdict(self.calibration)]
         digest = hashlib.sha256(json.dumps(settings).encode())
         for net in self.nets:
             digest.update(json.dumps([net.labels, as_text(net.definition)]).encode())
@@ -84,7 +113,22 @@ ModelLike = Model | str | os.PathLike[str]
 
 
 def load_model(name: ModelLike = CLASSIFIER) -> Model:
-    """A shipped model by name, or a folder in our layout or the published tool's."""
+    """Load a model, to use it for many calls.
+
+    Parameters
+    ----------
+    name : str, path or Model
+        ``"classifier"``, ``"fused"``, or a folder in our layout or the published tool's.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> radiomorph.load_model().labels
+    ('FRI', 'FRII', 'Bent-tail', 'Compact')
+    """
     if isinstance(name, Model):
         return name
     return _shipped(str(name)) if name in SHIPPED else _load(Path(name))
@@ -126,16 +170,31 @@ def save_model(model: Model, folder: Path, half: bool = False) -> None:
             "labels": model.labels,
             "combine": model.combine,
             "averaging": _AVERAGING[model.combine],
-            "calibration": asdict(model.calibration) if model.calibration else "none",
+            "calibration": "none" if model.combine == "vote" else asdict(model.calibration),
             "nets": entries,
             "preparation": asdict(model.preparation),
+            "familiar": FAMILIAR if model.familiar else "none",
             "training": model.training,
         }
+        if model.familiar:
+            np.savez(draft / FAMILIAR, **vars(model.familiar))
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
 
 
 def export_published(model: Model, folder: str | Path) -> None:
-    """Write a model in the published tool's layout, as full caffemodels that stock Caffe loads."""
+    """Write a vote in the published tool's layout, as full caffemodels that stock Caffe loads.
+
+    Parameters
+    ----------
+    model : Model
+        The paper's three pairs.
+    folder : path
+        A new or empty folder.
+
+    Examples
+    --------
+    >>> radiomorph.export_published(radiomorph.load_model("fused"), "exported")  # doctest: +SKIP
+    """
     require_vote(model)
     with new_folder(Path(folder)) as draft:
         for net in model.nets:
@@ -182,30 +241,37 @@ def _load_ours(folder: Path) -> Model:
     try:
         with blaming(path):
             manifest = json.loads(path.read_bytes())
-            _require(manifest, "format", [FORMAT])
+            _require(manifest, "format", [1, FORMAT])
             _require(manifest, "combine", list(_AVERAGING))
             _require(manifest, "averaging", [_AVERAGING[manifest["combine"]]])
-            preparation, calibration = _preparation(manifest["preparation"]), _calibration(manifest)
-            of_nets = [net["labels"] for net in manifest["nets"]]
-            _require(manifest, "labels", of_nets if calibration else [list(CLASSES)])
+            preparation, calibration = _preparation(manifest), _calibration(manifest)
+            of_nets = [list(classes_of(net["labels"])) for net in manifest["nets"]]
+            _require(
+                manifest, "labels", [list(CLASSES)] if manifest["combine"] == "vote" else of_nets
+            )
+            familiar = None
+            if manifest.get("familiar", "none") != "none":
+                with np.load(folder / manifest["familiar"]) as arrays:
+                    familiar = Familiar(**arrays)
         nets = tuple(
             _load_net(net["name"], net["labels"], folder / net["prototxt"], folder / net["weights"])
             for net in manifest["nets"]
         )
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise RadiomorphError(f"{path}: is damaged ({error!r}). Copy it again.") from error
-    return Model(nets, preparation, manifest.get("training", {}), calibration)
+    record = manifest.get("training", {})
+    return Model(nets, preparation, record, manifest["combine"], calibration, familiar)
 
 
-def _require(manifest: Mapping[str, Any], key: str, known: list[object]) -> None:
+def _require(manifest: Mapping[str, Any], key: str, known: Sequence[object]) -> None:
     if manifest[key] not in known:
         raise RadiomorphError(_unknown(key, manifest[key]))
 
 
-def _calibration(manifest: Mapping[str, Any]) -> Calibration | None:
+def _calibration(manifest: Mapping[str, Any]) -> Calibration:
     if manifest["combine"] == "vote":
         _require(manifest, "calibration", ["none"])
-        return None
+        return NO_CALIBRATION
     given = manifest["calibration"]
     found = Calibration(**given | {"bias": tuple(given["bias"])})
     numbers = [found.temperature, found.sure_above, found.uncertain_below, *found.bias]
@@ -214,7 +280,9 @@ def _calibration(manifest: Mapping[str, Any]) -> Calibration | None:
     return found
 
 
-def _preparation(settings: Mapping[str, Any]) -> Preparation:
+def _preparation(manifest: Mapping[str, Any]) -> Preparation:
+    implied = SINCE_FORMAT_2 if manifest["format"] == 1 else ()
+    settings = {name: getattr(Preparation(), name) for name in implied} | manifest["preparation"]
     for setting in fields(Preparation):
         value, choices = settings[setting.name], get_args(setting.type)
         is_positive = type(value) in (int, setting.type) and value > 0
@@ -228,15 +296,15 @@ def _unknown(key: str, value: object) -> str:
 
 
 def _check_nets(model: Model) -> None:
-    names = [net.name for net in model.nets]
-    if not model.calibration and sorted(names) != sorted(PAIRS):
+    names, is_vote = [net.name for net in model.nets], model.combine == "vote"
+    if is_vote and sorted(names) != sorted(PAIRS):
         raise RadiomorphError(f"the vote needs the nets {', '.join(PAIRS)}. Name those three.")
-    if model.calibration and not (names and len(model.calibration.bias) == len(model.labels)):
+    if not (is_vote or (names and len(model.calibration.bias) == len(model.outputs))):
         raise RadiomorphError("needs a net, and a bias for each label. Copy the manifest again.")
     side = model.preparation.size
     for net in model.nets:
-        wanted = model.labels if model.calibration else PAIRS[net.name]
-        if (net.labels if model.calibration else tuple(sorted(net.labels))) != wanted:
+        wanted = PAIRS[net.name] if is_vote else model.outputs
+        if (tuple(sorted(net.labels)) if is_vote else net.labels) != wanted:
             raise RadiomorphError(
                 f"{net.name} has the labels {list(net.labels)}. "
                 f"List {' and '.join(wanted)}, one a line, in output order."

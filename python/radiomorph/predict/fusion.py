@@ -1,29 +1,28 @@
 """Prediction from end to end: read, prepare, run the nets, vote."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.statuses import ERROR, NO_SOURCE, OK
 from radiomorph.core.workers import in_order, usable_cores
-from radiomorph.galaxies.prepare import Preparation, prepare
-from radiomorph.models.engines import Forward, open_engine
-from radiomorph.models.model import FUSED, Model, ModelLike, Net, load_model, require_vote
+from radiomorph.galaxies.paper import needs_resizing, prepare
+from radiomorph.models.model import FUSED, ModelLike, load_model, require_vote
+from radiomorph.models.preparation import Preparation
+from radiomorph.predict.predictor import Pairs, Predictor
 from radiomorph.predict.vote import vote
 from radiomorph.read.images import expand, read_file
 
 BATCH = 16  # ours: larger batches leave the processor's cache and run no faster
-MOST_LANES = 4  # ours: one reader keeps no more busy
+MAX_LANES = 4  # ours: one reader keeps no more busy
 
-Outputs = dict[str, dict[str, float]]  # for one image: probabilities by net and by label
-Voter = Callable[[list[np.ndarray]], list[Outputs]]
 StrPath = str | os.PathLike[str]
 
 
@@ -37,6 +36,7 @@ class Result:
     confidence: float | None = None  # percent
     probabilities: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # net, label
     error: str | None = None
+    is_resized: bool = False  # a picture of another size than the model's
 
 
 def fuse(
@@ -45,10 +45,27 @@ def fuse(
     engine: str = "openvino",
     every_net: bool = True,
 ) -> list[Result]:
-    """Classify files and folders of FITS, PNG or JPEG cutouts, in the order given.
+    """Classify cutouts by the vote of the paper's three nets.
 
-    A bad image gives a result with the status ``error``. A bad model raises RadiomorphError.
-    Without ``every_net``, a net that cannot change the vote is not run, and has no probabilities.
+    Parameters
+    ----------
+    images : path, or several
+        FITS, PNG or JPEG files, and folders of them.
+    models : str, path or Model
+        ``"fused"``, or a folder in our layout or the published one.
+    engine : {"openvino", "caffe"}
+        What runs the nets.
+    every_net : bool
+        If false, a net that cannot change the vote is not run, and has no probabilities.
+
+    Returns
+    -------
+    list of Result
+        In the order given. A bad image gives one with the status ``error``.
+
+    Examples
+    --------
+    >>> labels = [result.label for result in radiomorph.fuse("cutouts/")]
     """
     return list(fuse_lazily(images, models, engine, every_net))
 
@@ -64,78 +81,40 @@ def fuse_lazily(
     require_vote(model)
     # Batches side by side, each on one core, run faster than one at a time on all.
     is_shared = engine == "openvino" and len(batches) > 1
-    lanes = min(usable_cores(), len(batches), MOST_LANES) if is_shared else 1
+    lanes = min(usable_cores(), len(batches), MAX_LANES) if is_shared else 1
     threads = usable_cores() // lanes if lanes > 1 else 0
 
-    def load(batch: list[Path]) -> list[np.ndarray | Result]:
+    def load(batch: list[Path]) -> list[tuple[np.ndarray | None, Result]]:
         return [_load(path, model.preparation) for path in batch]
 
-    def answer(batch: list[Path], reading: Future, voter: Voter) -> list[Result]:
+    def answer(reading: Future, predictor: Predictor) -> list[Result]:
         loaded = reading.result()
-        outputs = iter(voter([item for item in loaded if isinstance(item, np.ndarray)]))
-        pairs = zip(batch, loaded, strict=True)
-        return [
-            item if isinstance(item, Result) else _result(p, next(outputs)) for p, item in pairs
-        ]
+        outputs = iter(predictor.pairs([view for view, _ in loaded if view is not None], every_net))
+        return [r if view is None else _voted(r, next(outputs)) for view, r in loaded]
 
     with ExitStack() as stack:
-        voters = [
-            stack.enter_context(open_voter(model, engine, every_net, threads)) for _ in range(lanes)
-        ]
+        predictors = [stack.enter_context(Predictor(model, engine, threads)) for _ in range(lanes)]
         reader, *runners = (stack.enter_context(ThreadPoolExecutor(1)) for _ in range(1 + lanes))
         jobs = (
-            runner.submit(answer, batch, reader.submit(load, batch), voter)
-            for batch, runner, voter in zip(batches, cycle(runners), cycle(voters))
+            runner.submit(answer, reader.submit(load, batch), predictor)
+            for batch, runner, predictor in zip(batches, cycle(runners), cycle(predictors))
         )
         for results in in_order(jobs, 2 * lanes):
             yield from results
 
 
-@contextmanager
-def open_voter(
-    model: Model, engine: str = "openvino", every_net: bool = False, threads: int = 0
-) -> Iterator[Voter]:
-    """Once a class has won both its pairs, the third changes neither label nor confidence."""
-    with ExitStack() as stack:
-
-        @cache
-        def forward(net: Net) -> Forward:
-            return stack.enter_context(open_engine(engine, [net], threads))
-
-        def voter(views: list[np.ndarray]) -> list[Outputs]:
-            found: list[Outputs] = [{} for _ in views]
-            for is_last_round in (False, True):
-                for net in model.nets:
-                    wanted = [
-                        n
-                        for n, so_far in enumerate(found)
-                        if net.name not in so_far
-                        and (every_net or _is_next(net, so_far, is_last_round))
-                    ]
-                    rows = forward(net)(np.stack([views[n] for n in wanted]))[0] if wanted else ()
-                    for number, row in zip(wanted, rows, strict=True):
-                        found[number][net.name] = dict(zip(net.labels, row.tolist(), strict=True))
-            return found
-
-        yield voter
-
-
-def _is_next(net: Net, so_far: Outputs, is_last_round: bool) -> bool:
-    winners = [max(pair, key=pair.__getitem__) for pair in so_far.values()]
-    if len(set(winners)) < len(winners):
-        return False
-    return is_last_round or len(winners) != 1 or winners[0] in net.labels
-
-
-def _result(path: Path, outputs: Outputs) -> Result:
+def _voted(result: Result, outputs: Pairs) -> Result:
     verdict = vote(outputs.values())
-    return Result(path, "ok", verdict.label, verdict.confidence, outputs)
+    return replace(
+        result, label=verdict.label, confidence=verdict.confidence, probabilities=outputs
+    )
 
 
-def _load(path: Path, preparation: Preparation) -> np.ndarray | Result:
+def _load(path: Path, preparation: Preparation) -> tuple[np.ndarray | None, Result]:
     try:
         with blaming(path):
-            pixels = prepare(read_file(path), preparation)
+            view = prepare(image := read_file(path), preparation)
     except RadiomorphError as error:
-        return Result(path, "error", error=str(error))
-    return Result(path, "no source") if pixels is None else pixels
+        return None, Result(path, ERROR, error=str(error))
+    is_resized = needs_resizing(image, preparation)
+    return view, Result(path, NO_SOURCE if view is None else OK, is_resized=is_resized)

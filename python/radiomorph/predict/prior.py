@@ -6,14 +6,27 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.core.labels import class_named
+from radiomorph.core.labels import COMPACT, class_named
+from radiomorph.predict.predictor import Prediction
 
 ROUNDS, TOLERANCE = 500, 1e-6
+BARELY_RESOLVED_BEAMS = 2.5  # ours
 
 
-def adjusted(probabilities: np.ndarray, mix: np.ndarray) -> np.ndarray:
-    weighed = probabilities * mix
-    return weighed / weighed.sum(axis=1, keepdims=True)
+def field_mix(prediction: Prediction, beams: np.ndarray) -> np.ndarray:
+    """How many of a field's barely resolved sources are compact. The other classes stay equal."""
+    is_compact = np.array(prediction.labels) == COMPACT
+    count = len(is_compact)
+    if not is_compact.any():
+        return np.full(count, 1 / count)
+    compact = prediction.probabilities[beams < BARELY_RESOLVED_BEAMS] @ is_compact
+    share, rest = estimate_mix(np.c_[compact, (1 - compact) / (count - 1)] + 1e-9)
+    return np.where(is_compact, share, rest / (count - 1))
+
+
+def for_field(prediction: Prediction, beams: np.ndarray, mix: np.ndarray) -> Prediction:
+    """A galaxy that shows its shape keeps its answer, whatever else the field holds."""
+    return prediction.weighed(np.where((beams < BARELY_RESOLVED_BEAMS)[:, None], mix, 1))
 
 
 def estimate_mix(probabilities: np.ndarray) -> np.ndarray:

@@ -3,7 +3,9 @@
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,59 +15,65 @@ from astropy.io.fits import VerifyError
 from astropy.table import MaskedColumn, Table
 
 from radiomorph.core.errors import RadiomorphError, blaming, needing_extra
+from radiomorph.read.coordinates import transformed
 from radiomorph.read.images import FITS_SUFFIX
-from radiomorph.read.tables import (
-    MissingColumnsError,
-    Text,
-    column_keys,
-    degrees,
-    read_text,
-    require_once,
-)
+from radiomorph.read.tables import MissingColumnsError, Text, column_keys, degrees, read_text
 
-_FORMATS = {".vot": "votable", ".xml": "votable", ".ecsv": "ascii.ecsv", ".parquet": "parquet"}
-# Each maker's column of integrated flux, and its unit where the file gives none.
-_FLUXES = {
-    "totalflux": "Jy",  # PyBDSF
-    "intflux": "Jy",  # Aegean
-    "fluxint": "mJy",  # Selavy
-    "colfluxint": "mJy",  # Selavy, from CASDA
-    "fint": "mJy",  # FIRST
-}
+FORMATS = dict.fromkeys((".vot", ".vo", ".votable", ".xml"), "votable")
+FORMATS |= {".ecsv": "ascii.ecsv", ".parquet": "parquet"}
+SAME_POSITION_DEGREES = 0.002  # ours: two columns of one position, one of them rounded
+_NAMES = ("name", "sourcename", "componentname", "objectname", "object", "iauname", "first", "id")
 _ONLY_LOOKS_A_NUMBER = re.compile(r"(?m)^(?:0\d+|\d{16,})$|_")  # an identifier, such as 007
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?(\d+|[1-9]\d{0,2},\d{3})")  # 1,200 could be either, so it stays text
 
 
 @dataclass(frozen=True)
+class Columns:
+    """The names of a catalogue's columns, where the user gives them."""
+
+    ra: str | None = None
+    dec: str | None = None
+    redshift: str | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True)
 class Catalogue:
     table: Table
-    positions: np.ndarray  # (ra, dec) in degrees, NaN where they cannot be read
-    fluxes: np.ndarray  # in Jy, NaN where the catalogue gives none
+    positions: np.ndarray  # ICRS (ra, dec) in degrees, NaN where they cannot be read
+    redshifts: np.ndarray | None = None
+    groups: np.ndarray | None = None  # a number that the rows of one galaxy share
+    names: Any = None  # a column
 
 
-def read_catalogue(given: str | os.PathLike[str] | Table) -> Catalogue:
-    with blaming("the catalogue" if isinstance(given, Table) else given):
-        table = Table(given) if isinstance(given, Table) else read_table(Path(given))
-        keys = column_keys(table.colnames)
-        if not {"ra", "dec"} <= set(keys):
-            raise MissingColumnsError("has no columns ra and dec. Add them, or rename its own.")
-        require_once(keys, ("ra", "dec"))
-        columns = dict(zip(keys, table.itercols(), strict=True))
-        positions = np.transpose([_angles(columns[axis], axis) for axis in ("ra", "dec")])
+def read_catalogue(given: Any, columns: Columns = Columns()) -> Catalogue:
+    """From a file, a Table, a DataFrame or a SkyCoord."""
+    is_file = isinstance(given, str | os.PathLike)
+    with blaming(given if is_file else "the catalogue"):
+        required = column_keys([columns.ra or "ra", columns.dec or "dec"])
+        table = read_table(Path(given), required) if is_file else _as_table(given)
+        positions = _positions(table, columns)
         if len(table) and np.isnan(positions).any(axis=1).all():
             raise RadiomorphError("has no valid position. Give J2000 degrees or sexagesimal.")
-        fluxes = np.full(len(table), np.nan)
-        for key in _FLUXES.keys() & columns.keys():
-            fluxes = _numbers(columns[key], _FLUXES[key], units.Jy)
-        return Catalogue(table, positions, fluxes)
+        redshifts = [_numbers(c) for c in _named(table, columns.redshift, "redshift")]
+        [groups] = _named(table, columns.group, "")[:1] or [None]
+        names = [column for key in _NAMES for column in _named(table, None, key)]
+        return Catalogue(
+            table,
+            positions,
+            reduce(_first_redshift, redshifts, np.full(len(table), np.nan)) if redshifts else None,
+            None if groups is None else _group_numbers(groups),
+            names[0] if names else None,
+        )
 
 
-def read_table(path: Path) -> Table:
-    """A table with positions, in the format that its extension gives. Any other is text."""
-    kind = "fits" if FITS_SUFFIX.search(path.name) else _FORMATS.get(path.suffix.lower())
+def read_table(path: Path, required: Sequence[str] = ("ra", "dec")) -> Table:
+    """A table in the format that its extension gives. Any other is text, with these columns."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    kind = "fits" if FITS_SUFFIX.search(path.name) else FORMATS.get(suffix)
     if kind is None:
-        return _typed(read_text(path, ("ra", "dec")))
+        return _typed(read_text(path, required))
     if kind == "parquet":
         with needing_extra("parquet"):
             import pandas  # noqa: F401  (astropy reads Parquet through both)
@@ -87,7 +95,7 @@ def read_table(path: Path) -> Table:
 
 
 def _typed(text: Text) -> Table:
-    table = Table()
+    table = Table(meta={"EQUINOX": text.equinox})
     for number, (heading, cells) in enumerate(
         zip(text.headings, zip(*text.cells, strict=True), strict=True)
     ):
@@ -116,10 +124,80 @@ def _column(cells: tuple[str, ...]) -> Any:
     return np.array(cells, dtype=str)
 
 
-def _numbers(column: Any, default: str, wanted: Any) -> np.ndarray:
+def _as_table(given: Any) -> Table:
+    if hasattr(given, "transform_to"):
+        given = Table({"position": given.reshape(-1)})
+    elif not isinstance(given, Table) and hasattr(given, "iloc"):
+        given = Table.from_pandas(given)
+    elif not isinstance(given, Table):
+        raise RadiomorphError("is not a table. Give a path, a Table, a DataFrame or a SkyCoord.")
+    table = Table(given, copy=False)
+    for name in [name for name in table.colnames if hasattr(table[name], "transform_to")]:
+        sky = table[name].icrs
+        del table[name]
+        if "ra" not in column_keys(table.colnames):
+            table.add_columns(
+                [sky.ra.deg * units.deg, sky.dec.deg * units.deg], names=("ra", "dec")
+            )
+    return table
+
+
+def _named(table: Table, name: str | None, key: str) -> list[Any]:
+    """The column with the user's name, or else those that are known to mean ``key``."""
+    if name is None:
+        pairs = zip(column_keys(table.colnames), table.itercols(), strict=True)
+        return [column for own, column in pairs if key and own == key]
+    found = [own for own in table.colnames if own.casefold() == name.strip().casefold()]
+    if not found:
+        raise MissingColumnsError(f"has no column {name!r}. It has {', '.join(table.colnames)}.")
+    return [table[name if name in found else found[0]]]
+
+
+def _positions(table: Table, columns: Columns) -> np.ndarray:
+    axes, names = [], ""
+    for axis, name in (("ra", columns.ra), ("dec", columns.dec)):
+        found = _named(table, name, axis)
+        if not found:
+            raise MissingColumnsError(
+                "has no columns ra and dec. Name its own with --ra-column and --dec-column."
+            )
+        first, *others = (_angles(column, axis) for column in found)
+        if any((np.abs(other - first) > SAME_POSITION_DEGREES).any() for other in others):
+            raise RadiomorphError(
+                f"has two columns for {axis}, which differ. Choose one with --{axis}-column."
+            )
+        axes.append(first)
+        names += found[0].name.lower()
+    positions = np.transpose(axes)
+    equinox = str(table.meta.get("EQUINOX", 2000)).lstrip("BJ")
+    if "glon" in names:
+        return transformed(positions, "galactic", "icrs")
+    if "1950" in names or _number(equinox) == 1950:
+        return transformed(positions, "fk4", "icrs")
+    if _number(equinox) != 2000:
+        raise RadiomorphError(f"is for the equinox {equinox}. Give J2000 or B1950 positions.")
+    return positions
+
+
+def _first_redshift(known: Any, other: np.ndarray) -> np.ndarray:
+    """Catalogues write −99 or 0 for none, and a z of 20 or more is a magnitude."""
+    is_usable = (other > 0) & (other < 20) & (np.nanmedian(np.append(other, 0)) < 8)
+    return np.where(np.isnan(known) & is_usable, other, known)
+
+
+def _group_numbers(column: Any) -> np.ndarray:
+    """A row with an empty cell is a group of its own."""
+    texts = np.char.strip(np.asarray(column).astype(str))
+    is_empty = np.ma.getmaskarray(column) | np.isin(texts, ["", "nan"])
+    numbers = np.unique(texts, return_inverse=True)[1]
+    return np.where(is_empty, len(texts) + np.arange(len(texts)), numbers)
+
+
+def _numbers(column: Any) -> np.ndarray:
     """NaN where a cell is empty or is not a number."""
-    unit = column.unit if column.unit and column.unit.is_equivalent(wanted) else units.Unit(default)
-    return np.array(list(map(_number, column.tolist())), dtype=float) * unit.to(wanted)
+    if column.dtype.kind in "fiu":
+        return np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, dtype=float))
+    return np.array(list(map(_number, column.tolist())), dtype=float)
 
 
 def _number(cell: Any) -> float:
@@ -131,7 +209,9 @@ def _number(cell: Any) -> float:
 
 def _angles(column: Any, axis: str) -> np.ndarray:
     if column.dtype.kind in "fiu":
-        values = _numbers(column, "hourangle" if column.unit == units.hour else "deg", units.deg)
+        unit = units.hourangle if column.unit == units.hour else column.unit
+        scale = unit.to(units.deg) if unit and unit.is_equivalent(units.deg) else 1
+        values = _numbers(column) * scale
         return np.where(np.abs(values) <= (360 if axis == "ra" else 90), values, np.nan)
 
     def parsed(cell: object) -> float:

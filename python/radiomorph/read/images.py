@@ -1,40 +1,22 @@
-"""Finding and reading cutouts: raw FITS, and PNG or JPEG pictures that are already clipped."""
+"""Finding and reading cutouts: FITS files, and PNG or JPEG pictures."""
 
-import math
 import re
 import warnings
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
+from radiomorph.read.beams import given_beam
+from radiomorph.read.coordinates import Coordinates, position_in_name
+from radiomorph.read.fits_files import MAX_SIDE, check_size, cutout_in, reading_fits
+from radiomorph.read.sky_image import NORTH_UP, SkyImage
 
 FITS_SUFFIX = re.compile(r"\.(fits?|fts)(\.gz|\.fz|\.bz2)?$|\.fz$", re.IGNORECASE)
 PICTURE_SUFFIX = re.compile(r"\.(png|jpe?g)$", re.IGNORECASE)
-MAX_SIDE = 4096  # ours: pixels; far above any cutout, and 64 MB as float32
-MIN_SIDE = 32  # ours: fewer pixels give no usable estimate of the noise
-
-_NOT_SKY_AXES = ("FREQ", "STOKES", "VELO", "VRAD", "VOPT", "FELO", "WAVE")
-_ARCSEC_IN = {"deg": 3600.0, "arcmin": 60.0, "arcsec": 1.0, "mas": 1e-3, "rad": 206264.806}
-
-
-@dataclass(frozen=True)
-class Image:
-    """One plane of pixels, with rows in the order of the file."""
-
-    pixels: np.ndarray
-    header: Any = None  # the FITS header; None for a picture
-    pixel_arcsec: tuple[float, ...] = ()  # along each axis; empty if the file does not say
-    axes: tuple[int, ...] = (1, 2)  # the header's numbers for the columns and the rows
-
-    @property
-    def is_raw(self) -> bool:
-        return self.header is not None
+FIRST_PIXEL_ARCSEC = 1.8
 
 
 def is_image_name(name: str) -> bool:
@@ -62,31 +44,23 @@ def expand(path: Path) -> list[Path]:
     return (list(images_under(path)) if path.is_dir() else []) or [path]
 
 
-def read_file(path: Path) -> Image:
+def read_file(path: Path) -> SkyImage:
     if path.is_dir():
         raise RadiomorphError("holds no FITS, PNG or JPEG files. Give another folder.")
     with path.open("rb") as stream:
         return read_image(stream, path.name)
 
 
-def read_image(stream: IO[bytes], name: str) -> Image:
+def read_image(stream: IO[bytes], name: str) -> SkyImage:
     """Read an open file as the format that the extension of its name gives."""
     if FITS_SUFFIX.search(name):
         return _read_fits(stream)
     if PICTURE_SUFFIX.search(name):
-        return _read_picture(stream)
+        return _picture(_read_picture(stream), name)
     raise RadiomorphError("not named as an image. Give a .fits, .png or .jpg file.")
 
 
-def check_size(height: int, width: int) -> None:
-    if max(height, width) > MAX_SIDE or min(height, width) < MIN_SIDE:
-        raise RadiomorphError(
-            f"is {width}×{height} pixels, but a cutout has {MIN_SIDE} to {MAX_SIDE} a side. "
-            "Cut 300×300 pixels around the source, or give a mosaic to radiomorph survey."
-        )
-
-
-def _read_picture(stream: IO[bytes]) -> Image:
+def _read_picture(stream: IO[bytes]) -> np.ndarray:
     from PIL import Image as Pillow
 
     try:
@@ -96,9 +70,9 @@ def _read_picture(stream: IO[bytes]) -> Image:
         ):
             check_size(picture.height, picture.width)
             if picture.mode.startswith("I"):  # 16 bits, which convert() would clip, not scale
-                return Image(np.rint(np.asarray(picture) / 257).astype(np.uint8))
+                return np.rint(np.asarray(picture) / 257).astype(np.uint8)
             picture.info.pop("transparency", None)
-            return Image(np.asarray(picture.convert("L")))
+            return np.asarray(picture.convert("L"))
     except Pillow.UnidentifiedImageError as error:
         raise RadiomorphError("is not a PNG or JPEG inside. Save it again as one.") from error
     except Pillow.DecompressionBombError as error:
@@ -107,73 +81,22 @@ def _read_picture(stream: IO[bytes]) -> Image:
         raise RadiomorphError(f"is damaged or cut short ({error}). Copy it again.") from error
 
 
-def _read_fits(stream: IO[bytes]) -> Image:
+def _read_fits(stream: IO[bytes]) -> SkyImage:
     from astropy.io import fits
 
     with reading_fits(), fits.open(stream, memmap=False) as hdus:
-        return image_of(first_image(hdus))
+        return cutout_in(hdus)
 
 
-@contextmanager
-def reading_fits() -> Iterator[None]:
-    """Quieten astropy, and turn the many errors that a damaged file can raise into one."""
-    from astropy.io import fits
-    from astropy.io.fits.hdu.compressed._compression import CfitsioException
-    from astropy.utils.exceptions import AstropyWarning
-
-    damage = (OSError, EOFError, ValueError, TypeError, LookupError, AttributeError, zlib.error)
-    try:
-        with warnings.catch_warnings(action="ignore", category=AstropyWarning):
-            yield
-    except (*damage, fits.VerifyError, CfitsioException) as error:
-        cause = str(error).split(". ")[0]
-        raise RadiomorphError(
-            f"is cut short, damaged or not FITS ({cause}). Copy or download it again."
-        ) from error
-
-
-def first_image(hdus: Any) -> Any:
-    hdu = next((h for h in hdus if h.is_image and len(getattr(h, "shape", ())) > 1), None)
-    if hdu is None:
-        raise RadiomorphError("holds no image, or is cut short. Give a FITS image.")
-    return hdu
-
-
-def image_of(hdu: Any) -> Image:
-    """A cutout's HDU as an image. Its size is checked before any pixel is read."""
-    axes = sky_axes(hdu.header, hdu.shape)
-    check_size(*(hdu.shape[-axis] for axis in reversed(axes)))
-    pixels = np.squeeze(hdu.data).astype(np.float32)
-    return Image(pixels, hdu.header, _pixel_arcsec(hdu.header, axes), axes)
-
-
-def sky_axes(header: Mapping[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The FITS numbers of the image's two long axes."""
-    long = tuple(axis for axis, length in enumerate(reversed(shape), start=1) if length != 1)
-    if len(long) > 2:
-        size = "×".join(map(str, reversed(shape)))
-        raise RadiomorphError(f"is a cube ({size}). Save one plane, or its mean, as an image.")
-    kinds = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in long]
-    if len(long) < 2 or any(kind.startswith(_NOT_SKY_AXES) for kind in kinds):
-        raise RadiomorphError("does not have two sky axes. Give an image of the sky.")
-    return long
-
-
-def _pixel_arcsec(header: Mapping[str, Any], axes: tuple[int, ...]) -> tuple[float, ...]:
-    """Column lengths of the CD matrix, or of CDELT × PC (Greisen & Calabretta 2002).
-
-    astropy.wcs would give the same, but importing it doubles the time to classify one image.
-    """
-    has_cd = any(f"CD{i}_{j}" in header for i in axes for j in axes)
-    has_pc = any(f"PC{i}_{j}" in header for i in axes for j in axes)
-    if not (has_cd or has_pc or any(f"CDELT{i}" in header for i in axes)):
-        return ()
-
-    def step(i: int, j: int) -> float:
-        unit = str(header.get(f"CUNIT{i}", "")).strip().lower()
-        arcsec = next((n for name, n in _ARCSEC_IN.items() if unit.startswith(name)), 3600.0)
-        if has_cd and not has_pc:
-            return arcsec * float(header.get(f"CD{i}_{j}", 0))
-        return arcsec * float(header.get(f"CDELT{i}", 1)) * float(header.get(f"PC{i}_{j}", i == j))
-
-    return tuple(math.hypot(*(step(i, j) for i in axes)) for j in axes)
+def _picture(pixels: np.ndarray, name: str) -> SkyImage:
+    """A picture says nothing of the sky, unless it is named as RadioGalaxyDataset's FIRST ones."""
+    position = position_in_name(name)
+    if position is None:
+        return SkyImage(pixels, is_picture=True)
+    scale = FIRST_PIXEL_ARCSEC * NORTH_UP
+    cards: dict[str, object] = {}
+    for axis, kind in enumerate(("RA---TAN", "DEC--TAN")):
+        values = kind, position[axis], (pixels.shape[1 - axis] + 1) / 2, scale[axis, axis] / 3600
+        keys = (f"{key}{axis + 1}" for key in ("CTYPE", "CRVAL", "CRPIX", "CDELT"))
+        cards |= dict(zip(keys, values, strict=True))
+    return SkyImage(pixels, True, Coordinates(cards), scale, given_beam("FIRST"))

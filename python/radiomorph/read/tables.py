@@ -1,15 +1,17 @@
 """Lists of positions and of labelled files, as typed, or saved by a spreadsheet or VizieR."""
 
 import csv
-import io
+import gzip
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import class_named
+from radiomorph.read.coordinates import Position
 
 # Column names are compared in lower case, with all but letters and digits removed.
 _COLUMN_NAMES = {
@@ -23,11 +25,14 @@ _COLUMN_NAMES = {
     ),
     "file": ("file", "filename", "path", "image"),
     "label": ("label", "class", "true"),
+    "redshift": ("redshift", "z", "zbest", "zspec", "zsp", "specz", "zphot", "zph", "photoz"),
 }
-MOST_PREAMBLE = 2000  # ours: lines above a header; VizieR writes one for each column
+MAX_PREAMBLE = 2000  # ours: lines above a header; VizieR writes one for each column
 _SEPARATORS = ",;\t| "
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d+)([\s:hd°]+)(\d+)[\s:m'′]+(\d+\.?\d*)[s\"″]?")
 
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_EQUINOX = re.compile(r"(?i)#.*\bequinox\W+[BJ]?(\d{4})")
 _UNIT = re.compile(r"\[.*\]|h:m:s|d:m:s|deg")
 # A line with no header above it: perhaps a name, then both coordinates in one style.
 _NUMBER = r"\d+(?:\.\d*)?"
@@ -37,8 +42,6 @@ _BARE_LINES = [
     re.compile(rf"(?:(.*[^\W\d].*?){_GAP})??({ra}){_GAP}([+−-]?{dec})")
     for ra, dec in ((_PARTS, _PARTS), (_NUMBER, _NUMBER))
 ]
-
-Position = tuple[float, float]  # right ascension and declination in degrees
 
 
 class MissingColumnsError(RadiomorphError):
@@ -71,12 +74,16 @@ class Text:
     headings: list[str]
     lines: list[int]
     cells: list[list[str]]
+    equinox: float = 2000  # from a comment above the header, as PyBDSF writes one
 
 
 def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column."""
     text = read_text(path, required)
     columns = column_keys(text.headings)
+    require_once(columns, required)
+    if text.equinox != 2000:
+        raise RadiomorphError(f"is for the equinox {text.equinox:g}. Give J2000 positions.")
     pairs = zip(text.lines, text.cells, strict=True)
     return [Row(line, dict(zip(columns, cells, strict=True))) for line, cells in pairs]
 
@@ -98,8 +105,10 @@ def read_position_lists(paths: Iterable[Path]) -> list[Position]:
 
 def read_lines(path: Path) -> list[str]:
     try:
-        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError as error:
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig") as stream:
+            return list(stream)
+    except (UnicodeDecodeError, EOFError, zlib.error) as error:
         raise RadiomorphError("is not UTF-8 text. Save it as CSV in UTF-8.") from error
 
 
@@ -116,7 +125,6 @@ def read_text(path: Path, required: Sequence[str]) -> Text:
         raise MissingColumnsError(
             f"has no header with the columns {' and '.join(required)}. Add one."
         )
-    require_once(column_keys(text.headings), required)
     if not text.cells:
         raise RadiomorphError("has no rows below its header. Add some.")
     return text
@@ -147,10 +155,12 @@ def _spaced(line: str, separator: str) -> str:
 def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]] | None:
     """A title or a comment can name the columns too, so the last such line above the data wins."""
     found = None
-    for number, line in enumerate(lines[:MOST_PREAMBLE]):
+    for number, line in enumerate(lines[:MAX_PREAMBLE]):
         splits = ((separator, _split(line.lstrip("# "), separator)) for separator in _SEPARATORS)
         header = next((s for s in splits if set(required) <= set(column_keys(s[1]))), None)
         is_comment = line.lstrip().startswith("#")
+        if found and header and found[1] != " " and _is_row(line, *found[1:], required):
+            break  # a row whose notes happen to name the columns
         if header and not (is_comment and found and not lines[found[0]].lstrip().startswith("#")):
             found = number, *header
         elif found and not is_comment and any(map(str.isalnum, line)):
@@ -163,18 +173,35 @@ def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, l
     return found
 
 
+def _is_row(line: str, separator: str, headings: list[str], required: Sequence[str]) -> bool:
+    cells = dict(zip(column_keys(headings), _split(line, separator), strict=False))
+    return any(re.search(r"\d", cells.get(key, "")) for key in required) and len(cells) > 1
+
+
 def _below(lines: list[str], start: int, separator: str, headings: list[str]) -> Text:
-    text, keys = Text(headings, [], []), column_keys(headings)
+    equinoxes = [float(match[1]) for line in lines[:start] if (match := _EQUINOX.match(line))]
+    text, keys = Text(headings, [], [], *equinoxes[:1]), column_keys(headings)
     spaced = (_spaced(line, separator) for line in lines[start + 1 :])
     reader = csv.reader(spaced, delimiter=separator, skipinitialspace=True)
     for raw_cells in reader:
         cells = list(map(str.strip, raw_cells))
+        line = start + 1 + reader.line_num
+        for first, *others in (cell.splitlines() for cell in raw_cells if "\n" in cell):
+            if len(cells) < len(keys) or any(o.count(separator) >= len(keys) - 1 for o in others):
+                raise RadiomorphError(
+                    f"the quote before {first[:30]!r} is not closed, and so takes in the rows "
+                    f"down to line {line}. Close or remove it."
+                )
         if not _is_data(cells, headings):
             continue
-        line = start + 1 + reader.line_num
         if separator == " " and len(cells) == len(keys) + 4 and "ra" in keys and "dec" in keys:
             for place in sorted(map(keys.index, ("ra", "dec"))):  # sexagesimal, with spaces
                 cells[place : place + 3] = [" ".join(cells[place : place + 3])]
+        if separator == " " and len(cells) < len(keys) - 1:  # only a last comment may be missing
+            raise RadiomorphError(
+                f"line {line} has {len(cells)} cells under {len(keys)} headings, so its columns "
+                "cannot be told apart. Save the table as CSV or FITS."
+            )
         if any(cells[len(keys) :]):
             raise RadiomorphError(
                 f"line {line} has more cells than the header. Quote cells that hold {separator!r}."
@@ -201,7 +228,7 @@ def _bare_positions(lines: list[str]) -> Text | None:
 
 def _is_data(cells: list[str], headings: list[str]) -> bool:
     """False for empty rows, comments, repeated headers, and lines of units or of dashes."""
-    if not cells or cells[0].startswith(("#", "```")):
+    if not cells or cells[0].startswith("```") or _is_comment(cells, headings):
         return False
     if cells[0].lower() == headings[0].lower() and column_keys(cells) == column_keys(headings):
         return False
@@ -210,6 +237,14 @@ def _is_data(cells: list[str], headings: list[str]) -> bool:
     filled = [cell for cell in cells if cell.strip("-")]
     units = list(filter(_UNIT.fullmatch, filled))  # both coordinates have one
     return bool(filled) and len(units) < 2
+
+
+def _is_comment(cells: list[str], headings: list[str]) -> bool:
+    """A full row may begin with # too: in a spreadsheet's #N/A, or in a name such as #1."""
+    if not cells[0].startswith("#") or _SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return False
+    is_name = re.match(r"#\w", cells[0]) and column_keys(headings)[0] not in ("ra", "dec", "file")
+    return not (is_name and len(cells) == len(headings) and re.search(r"\d", "".join(cells[1:])))
 
 
 def degrees(text: str, axis: str) -> float:
@@ -222,6 +257,7 @@ def degrees(text: str, axis: str) -> float:
         value = int(whole) + int(minutes) / 60 + float(seconds) / 3600
         value *= 15 if axis == "ra" and mark.strip() not in ("d", "°") else 1
         value *= -1 if sign == "-" else 1
+        value = value if int(minutes) < 60 and float(seconds) <= 60 else float("nan")
     else:
         try:
             value = float(plain.removesuffix("°"))

@@ -7,18 +7,18 @@ import numpy as np
 
 from radiomorph.core.resources import bundled
 from radiomorph.data.augment import Jitter, draw_views, plain_views, render
-from radiomorph.data.sample import Sample, Source, load_sample
-from radiomorph.data.split import split, without_holdout
-from radiomorph.galaxies.prepare import Preparation
+from radiomorph.data.sample import Sample, load_cutouts
+from radiomorph.data.sources import Source
+from radiomorph.data.split import listed_sources, split, without_holdout
 from radiomorph.models.engines import open_engine
 from radiomorph.models.model import Net
+from radiomorph.models.preparation import Preparation
 from radiomorph.models.schema import copy_of
 from radiomorph.read.tables import read_position_lists
-from radiomorph.scoring.evaluate import listed_sources
 from radiomorph.training.pipeline import Run, train_on
 from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PAPER, QUICK, Recipe
-from radiomorph.training.run import Workshop, snapshot_nets
+from radiomorph.training.run import TrainingOptions, snapshot_nets
 from radiomorph.training.stages import stages_of
 
 VALIDATION_LIST = bundled("data/holdout/paper-validation.csv")
@@ -76,13 +76,13 @@ class Experiments:
 
 
 def run_experiments(
-    sources: Sequence[Source], raw: Sequence[Source], schedule: Schedule, workshop: Workshop
+    sources: Sequence[Source], raw: Sequence[Source], schedule: Schedule, workshop: TrainingOptions
 ) -> Experiments:
     recipe = schedule.comparisons
     holdout = read_position_lists([VALIDATION_LIST.parent])
 
     def sample_of(chosen: Sequence[Source], preparation: Preparation = PAPER.preparation) -> Sample:
-        return load_sample(chosen, preparation, workshop.say)
+        return load_cutouts(chosen, preparation, workshop.say)
 
     listed = listed_sources(sources, VALIDATION_LIST)
     validation = sample_of(list(listed.values()))
@@ -133,7 +133,9 @@ def _moments(
         batches = []
         for sample, views in tests:
             views = views[np.isin(sample.labels[views["source"]], stage.labels)]
-            pixels = np.array([render(sample.fields[view["source"]], view, size) for view in views])
+            pixels = np.array(
+                [render(sample.fields[view["source"]], view, sample.preparation) for view in views]
+            )
             batches.append((pixels, sample.labels[views["source"]]))
         for iteration, net in snapshot_nets(recipe, run.folder, stage):
             with open_engine("openvino", [net]) as forward:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from radiomorph.core.labels import BENT, CLASSES, FRII
 from radiomorph.data.augment import Jitter, draw_views, render
-from radiomorph.galaxies.prepare import centre, prepare, prepare_field
+from radiomorph.galaxies.paper import centre, prepare, prepare_field
 from radiomorph.models.caffe.log import readings
 from radiomorph.models.model import load_model
 from radiomorph.reproduction.experiments import CLIPPINGS, Experiments
@@ -18,7 +18,7 @@ from radiomorph.scoring.evaluate import scores_of, verdicts
 from radiomorph.training.solve import LOG
 
 Panel = tuple[str, np.ndarray]
-MOST_PANELS = 12
+MAX_PANELS = 12
 
 
 def preprocessing(experiments: Experiments) -> bytes:
@@ -31,7 +31,7 @@ def preprocessing(experiments: Experiments) -> bytes:
     views = draw_views(np.array([source.label]), 3, Jitter(), preparation.size, len(field), 0, 0.1)
     panels = [("raw", _visible(image.pixels)), ("clipped at 3σ", field)]
     panels.append(("cropped", centre(field, preparation.size)))
-    return _gallery(panels + [("turned", render(field, v, preparation.size)) for v in views])
+    return _gallery(panels + [("turned", render(field, v, preparation)) for v in views])
 
 
 def learning_curves(experiments: Experiments) -> bytes:
@@ -81,7 +81,7 @@ def bent_taken_for_frii(experiments: Experiments) -> bytes | None:
         and answer
         and answer.label.removesuffix("?") == FRII
     ]
-    return _predictions(experiments, mistakes[:MOST_PANELS]) if mistakes else None
+    return _predictions(experiments, mistakes[:MAX_PANELS]) if mistakes else None
 
 
 def sample_predictions(experiments: Experiments) -> bytes:

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from radiomorph.core.atomic import write_file
-from radiomorph.data.sample import Source
+from radiomorph.data.sources import Source
 from radiomorph.models.model import FUSED, load_model
 from radiomorph.reproduction import figures, tables
 from radiomorph.reproduction.experiments import SCHEDULES, Experiments, run_experiments
@@ -15,7 +15,7 @@ from radiomorph.scoring.evaluate import verdicts
 from radiomorph.training.pipeline import schedule_of
 from radiomorph.training.progress import image_passes
 from radiomorph.training.recipes import PAPER
-from radiomorph.training.run import Workshop
+from radiomorph.training.run import TrainingOptions
 
 Part = str | bytes | tables.Table  # a paragraph, a PNG or a table
 
@@ -32,7 +32,7 @@ _PNG_NOTE = (
 
 
 def reproduce(
-    sources: Sequence[Source], raw: Sequence[Source], schedule: str, workshop: Workshop
+    sources: Sequence[Source], raw: Sequence[Source], schedule: str, workshop: TrainingOptions
 ) -> Path:
     """Train what is not yet trained, and write a report that is named for its runs."""
     experiments = run_experiments(sources, raw, SCHEDULES[schedule], workshop)

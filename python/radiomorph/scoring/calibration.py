@@ -24,21 +24,27 @@ def class_weights(truths: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def calibrate(logs: np.ndarray, truths: np.ndarray) -> Calibration:
-    """The likeliest temperature and biases, from log probabilities of unseen sources."""
+def calibrate(
+    logs: np.ndarray, truths: np.ndarray, members: np.ndarray | None = None
+) -> Calibration:
+    """The likeliest temperature and biases, from log probabilities of unseen sources.
+
+    ``members`` says, by output and label, which outputs add up to a class and so share its bias.
+    """
     from scipy.optimize import minimize
 
     weights = class_weights(truths)
+    sums = np.eye(logs.shape[1]) if members is None else members
 
     def calibration(numbers: np.ndarray) -> Calibration:
-        return Calibration(float(np.exp(numbers[0])), tuple(numbers[1:].tolist()))
+        return Calibration(float(np.exp(numbers[0])), tuple((sums @ numbers[1:]).tolist()))
 
     def loss(numbers: np.ndarray) -> float:
-        given = calibration(numbers)(logs)[np.arange(len(truths)), truths]
+        given = (calibration(numbers)(logs) @ sums)[np.arange(len(truths)), truths]
         return PRIOR_SOURCES / len(truths) * numbers @ numbers / 2 - weights @ np.log(given + 1e-12)
 
-    fitted = calibration(minimize(loss, np.zeros(1 + logs.shape[1])).x)
-    confidence = fitted(logs).max(axis=1)
+    fitted = calibration(minimize(loss, np.zeros(1 + sums.shape[1])).x)
+    confidence = (fitted(logs) @ sums).max(axis=1)
     threshold = confidence[_surest(confidence, weights)].min()
     return replace(fitted, uncertain_below=round(float(np.clip(threshold, *THRESHOLD_RANGE)), 3))
 

@@ -1,56 +1,27 @@
 """Scoring a model on labelled sources, through the same steps as prediction."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import CLASSES
-from radiomorph.core.progress import Say
-from radiomorph.data.sample import Source, located
-from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
-from radiomorph.galaxies.prepare import prepare
+from radiomorph.core.progress import Log
+from radiomorph.data.sources import Source
+from radiomorph.galaxies.paper import prepare
 from radiomorph.models.model import Model
-from radiomorph.predict.cascade import open_predictor, probabilities_for
-from radiomorph.predict.fusion import open_voter
+from radiomorph.predict.predictor import Predictor, couple
 from radiomorph.predict.vote import Verdict, vote
-from radiomorph.read.tables import read_rows
 from radiomorph.scoring.calibration import Reliability
 from radiomorph.scoring.metrics import Scores, score
-
-CHUNK = 64
-
-
-def views_of(model: Model, sources: Sequence[Source]) -> Iterator[list[np.ndarray | None]]:
-    """What the nets see of each source, or None where it holds no source, in batches."""
-    for start in range(0, len(sources), CHUNK):
-        prepared = []
-        for source in sources[start : start + CHUNK]:
-            with blaming(source.name):
-                prepared.append(prepare(source.image(), model.preparation))
-        yield prepared
-
-
-def probabilities_of(model: Model, sources: Sequence[Source]) -> np.ndarray:
-    """By source and label. They are NaN where the image holds no source."""
-    with open_predictor(model) as predict:
-        parts = [probabilities_for(views, model, predict) for views in views_of(model, sources)]
-    return np.concatenate([np.empty((0, len(model.labels))), *parts])
+from radiomorph.surveys.classification import answer_all
 
 
 def verdicts(model: Model, sources: Sequence[Source]) -> list[Verdict | None]:
-    """The model's answer for each source, or None where its image holds no source."""
-    if model.combine != "vote":
-        return _likeliest(model, probabilities_of(model, sources))
-    answers: list[Verdict | None] = []
-    with open_voter(model) as voter:
-        for views in views_of(model, sources):
-            nets = iter(voter([view for view in views if view is not None]))
-            answers += [None if view is None else vote(next(nets).values()) for view in views]
-    return answers
+    """The model's answer for each source, or None where it gives none."""
+    return _answers(model, sources)[0]
 
 
 def scores_of(
@@ -97,58 +68,42 @@ class Evaluation:
         )
 
 
-def evaluate(model: Model, sources: Sequence[Source]) -> Evaluation:
-    probabilities = probabilities_of(model, sources)
-    is_vote = model.combine == "vote"
-    answers = verdicts(model, sources) if is_vote else _likeliest(model, probabilities)
-    return Evaluation(
-        model, tuple(sources), probabilities, scores_of(sources, answers, model.labels)
-    )
-
-
-def usable_sources(model: Model, sources: Sequence[Source], say: Say) -> list[Source]:
-    """The sources that the model can be scored on. The others are named, or counted by class."""
-    usable = []
+def evaluate(model: Model, sources: Sequence[Source], log: Log = lambda _: None) -> Evaluation:
+    """A source that cannot be read, or whose class the model lacks, is named and left out."""
     for label, count in Counter(s.label for s in sources if s.label not in model.labels).items():
-        say(f"Passed over {count} sources of a class that the model lacks: {label}.")
+        log(f"Passed over {count} sources of a class that the model lacks: {label}.")
+    known = [source for source in sources if source.label in model.labels]
+    answers, probabilities, errors = _answers(model, known)
+    for error in filter(None, errors):
+        log(f"Left out {error}")
+    kept = [number for number, error in enumerate(errors) if not error]
+    if not kept:
+        raise RadiomorphError("none of the labelled images can be used, for the reasons above.")
+    usable = tuple(known[number] for number in kept)
+    scores = scores_of(usable, [answers[number] for number in kept], model.labels)
+    return Evaluation(model, usable, probabilities[kept], scores)
+
+
+def _answers(
+    model: Model, sources: Sequence[Source]
+) -> tuple[list[Verdict | None], np.ndarray, list[str]]:
+    """Verdicts, probabilities and errors: from ``fuse`` for a vote, else from ``classify``."""
+    if model.combine != "vote":
+        found, errors = answer_all([(source.name, source.image) for source in sources], model)
+        labels, chances = found.prediction.likeliest.tolist(), found.prediction.probabilities
+        pairs = zip(labels, chances.max(axis=1).tolist(), strict=True)
+        return [Verdict(label, 100 * p) if label else None for label, p in pairs], chances, errors
+    views, errors = [], []
     for source in sources:
         try:
-            if source.label in model.labels:
-                with blaming(source.name):
-                    prepare(source.image(), model.preparation)
-                usable.append(source)
-        except RadiomorphError as error:
-            say(f"Left out {error}")
-    if not usable:
-        raise RadiomorphError("none of the labelled images can be used, for the reasons above.")
-    return usable
-
-
-def _likeliest(model: Model, probabilities: np.ndarray) -> list[Verdict | None]:
-    return [
-        None if np.isnan(row).any() else Verdict(model.labels[row.argmax()], 100 * row.max())
-        for row in probabilities
-    ]
-
-
-def listed_sources(sources: Sequence[Source], table: Path) -> dict[int, Source]:
-    """By line of a list of positions, the nearest source within 30″, under the list's label."""
-    with blaming(table):
-        rows = read_rows(table, ("ra", "dec"))
-        positions = [row.position() for row in rows]
-        labels = [row.label() if row.cells.get("label") else None for row in rows]
-    pairs = close_pairs(positions, positions_of(list(map(located, sources))), SAME_SOURCE_ARCSEC)
-    nearest = {i: j for i, j, _ in sorted(pairs, key=lambda pair: -pair[2])}
-    first_row = {j: i for i, j in sorted(nearest.items(), reverse=True)}  # each source counts once
-    known = {*CLASSES, *(source.label for source in sources)}
-    found = {
-        rows[i].line: replace(sources[j], label=labels[i] or sources[j].label)
-        for j, i in sorted(first_row.items(), key=lambda item: item[1])
-        if labels[i] is None or labels[i] in known
-    }
-    if not found:
-        raise RadiomorphError(
-            f"{table}: no labelled image lies within {SAME_SOURCE_ARCSEC:g}″ of its positions. "
-            "Check that they are J2000 degrees."
-        )
-    return found
+            with blaming(source.name):
+                view, error = prepare(source.image(), model.preparation), ""
+        except RadiomorphError as failure:
+            view, error = None, str(failure)
+        views.append(view)
+        errors.append(error)
+    with Predictor(model) as predictor:
+        pairs_of = predictor.pairs([view for view in views if view is not None], every_net=True)
+    coupled, votes = iter(couple(pairs_of)), (vote(nets.values()) for nets in pairs_of)
+    chances = np.reshape([[np.nan] * 3 if v is None else next(coupled) for v in views], (-1, 3))
+    return [None if view is None else next(votes) for view in views], chances, errors

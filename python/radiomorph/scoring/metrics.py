@@ -125,3 +125,13 @@ def _figures(confusion: np.ndarray) -> dict[str, np.ndarray]:
     figures["accuracy"] = figures["recall"]
     figures["balanced_accuracy"] = by_class["recall"].sum(axis=-1) / (support > 0).sum(axis=-1)
     return figures
+
+
+def share_of(hits: Sequence[bool] | np.ndarray) -> str:
+    """With Wilson's 95% interval."""
+    if not len(hits):
+        return "none"
+    count, found, z = len(hits), float(np.mean(hits)), 1.96
+    spread = z * np.sqrt(found * (1 - found) / count + z**2 / (4 * count**2))
+    low, high = (found + z**2 / (2 * count) + np.array([-spread, spread])) / (1 + z**2 / count)
+    return f"{100 * found:.1f}% ({100 * abs(low):.1f}–{100 * high:.1f}) of {count:,}"

@@ -1,46 +1,77 @@
-"""What the service gives back as files: its results, and its labels for ``finetune``."""
+"""What the service gives back as files: results, labels for ``finetune``, and reviewed surveys."""
 
 import re
+import tempfile
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO
 
+from astropy.table import Table
+
 from radiomorph.core.labels import probability_column
-from radiomorph.service.store import Store
+from radiomorph.core.statuses import ERROR
+from radiomorph.read.catalogue import read_table
+from radiomorph.service.store import NotFoundError, Store
+from radiomorph.service.versions import Versions
+from radiomorph.surveys.outputs import outputs_of
+from radiomorph.surveys.saved import with_metadata
+from radiomorph.write.formats import write_table
 from radiomorph.write.guard import CREATOR
 from radiomorph.write.spreadsheet import as_csv
+from radiomorph.write.tables import beside
 
 
 def results_csv(store: Store, labels: Sequence[str]) -> str:
-    first, last = (
-        ["label", "probability"],
-        ["status", "ra", "dec", "reviewed_label", "comment", "model"],
-    )
+    first = ["label", "probability"]
+    last = ["status", "ra", "dec", "reviewed_label", "comment", "model"]
+    failed = [failure | {"status": ERROR, "probabilities": {}} for failure in store.failures()]
     rows = (
         [
             record["name"],
-            *(record[key] for key in first),
+            *map(record.get, first),
             *map(record["probabilities"].get, labels),
-            *(record[key] for key in last),
+            *map(record.get, last),
             CREATOR,
+            record.get("error"),
         ]
-        for record in store.sources()
+        for record in store.sources() + failed
     )
-    return as_csv(["source", *first, *map(probability_column, labels), *last, "creator"], rows)
+    header = ["source", *first, *map(probability_column, labels), *last, "creator", "error"]
+    return as_csv(header, rows)
 
 
-def write_labels(store: Store, stream: IO[bytes]) -> None:
+def write_labels(versions: Versions, stream: IO[bytes]) -> None:
     """A zip with a folder for each class, and ``labels.csv``, which adds positions and comments."""
     rows = []
     with zipfile.ZipFile(stream, "w") as archive:
-        for record in store.labelled():
-            label = record["reviewed_label"]
-            file = f"{_plain(label)}/{record['id']}-{_plain(record['name'])}"
-            archive.writestr(file, store.file(record["id"], "content"))
+        for record in versions.store.labelled():
+            label, suffix = record["reviewed_label"], ".fits" if record["survey"] else ""
+            file = f"{_plain(label)}/{record['id']}-{_plain(record['name'])}{suffix}"
+            archive.writestr(file, versions.images.content(record["id"]))
             rows.append([file, label, *(record[key] for key in ("ra", "dec", "name", "comment"))])
         archive.writestr(
             "labels.csv", as_csv(["file", "label", "ra", "dec", "name", "comment"], rows)
         )
+
+
+def write_survey(versions: Versions, number: int, stream: IO[bytes]) -> None:
+    """A zip of the survey's two tables, with the review of each galaxy and of each of its rows."""
+    survey = next((each for each in versions.store.surveys() if each["id"] == number), None)
+    if survey is None:
+        raise NotFoundError(f"there is no survey {number}.")
+    reviews = {record["galaxy"]: record for record in versions.store.reviews(number)}
+    paths = outputs_of(versions.folder / "surveys" / survey["digest"] / survey["name"])[:2]
+    with zipfile.ZipFile(stream, "w") as archive, tempfile.TemporaryDirectory() as scratch:
+        for path in paths:
+            table = with_metadata(read_table(path, ("galaxy", "label")))
+            own = [reviews.get(galaxy, {}) for galaxy in table["galaxy"].tolist()]
+            columns = {
+                k: [review.get(k) or "" for review in own] for k in ("reviewed_label", "comment")
+            }
+            reviewed = beside(table, Table(columns, meta=table.meta))
+            write_table(reviewed, written := Path(scratch, f"reviewed-{path.name}"))
+            archive.write(written, written.name)
 
 
 def _plain(name: str) -> str:

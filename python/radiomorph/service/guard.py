@@ -13,8 +13,8 @@ from fastapi.responses import JSONResponse
 from radiomorph.core.errors import RadiomorphError
 
 # All ours, and above any real use.
-MOST_UPLOAD_BYTES, MOST_OTHER_BYTES, MOST_WAITING = 128 << 20, 64 << 10, 64
-LEAST_TOKEN = 16
+MAX_UPLOAD_BYTES, MAX_OTHER_BYTES, MAX_WAITING = 128 << 20, 64 << 10, 64
+MIN_TOKEN = 16
 UPLOAD_PATH, OPERATOR_PATH = "/api/classify", "/api/models"
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -32,9 +32,9 @@ def token(folder: Path, role: str) -> str:
         path.touch(0o600)
         path.write_text(secrets.token_urlsafe(24))
     found = os.environ.get(variable) or path.read_text().strip()
-    if len(found) < LEAST_TOKEN or not (found.isascii() and found.isprintable()):
+    if len(found) < MIN_TOKEN or not (found.isascii() and found.isprintable()):
         raise RadiomorphError(
-            f"the {role}'s token is weak. Give {LEAST_TOKEN} or more ASCII characters."
+            f"the {role}'s token is weak. Give {MIN_TOKEN} or more ASCII characters."
         )
     return found
 
@@ -78,16 +78,17 @@ class Guard:
         if origin.netloc != host or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             return 403, "another site's page cannot use this service."
         given = headers.get("authorization", "").removeprefix("Bearer ").encode()
-        if not secrets.compare_digest(given, self.operator_token.encode()):
+        request.state.is_operator = secrets.compare_digest(given, self.operator_token.encode())
+        if not request.state.is_operator:
             if path.startswith(OPERATOR_PATH) and request.method != "GET":
                 return 401, "this needs the operator's token, which the server printed."
             if self.user_token and not secrets.compare_digest(given, self.user_token.encode()):
                 return 401, "this needs a token. Ask the operator for the link."
-        most = MOST_UPLOAD_BYTES if path == UPLOAD_PATH else MOST_OTHER_BYTES
+        most = MAX_UPLOAD_BYTES if path == UPLOAD_PATH else MAX_OTHER_BYTES
         if "transfer-encoding" in headers:
             return 411, "give the request a Content-Length."
         if int(headers.get("content-length", 0)) > most:
             return 413, f"the request is over {most:,} bytes. Send less at once."
-        if path == UPLOAD_PATH and self.waiting >= MOST_WAITING:
-            return 503, f"{MOST_WAITING} uploads are waiting. Try again shortly."
+        if path == UPLOAD_PATH and self.waiting >= MAX_WAITING:
+            return 503, f"{MAX_WAITING} uploads are waiting. Try again shortly."
         return None

@@ -12,7 +12,7 @@ from radiomorph.core.atomic import locked
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.service.app import create_app
 from radiomorph.service.guard import Guard, token
-from radiomorph.service.intake import add_survey
+from radiomorph.service.intake import add_survey, complete_old_sources
 from radiomorph.service.store import Store
 from radiomorph.service.versions import Versions
 
@@ -34,8 +34,9 @@ def serve(
         stack.enter_context(locked(folder))
         store = stack.enter_context(closing(Store(folder / "store.sqlite")))
         versions = stack.enter_context(closing(Versions(store, folder, model, held_out, engine)))
+        complete_old_sources(versions)
         if queue:
-            print(f"Queued {add_survey(versions, queue):,} galaxies from {queue}")
+            print(f"Opened {add_survey(versions, queue):,} galaxies of {queue}")
         is_local = ipaddress.ip_address(address).is_loopback
         guard = Guard(
             token(folder, "operator"), None if is_local else token(folder, "user"), address

@@ -1,47 +1,30 @@
 """The service's SQLite file. A change is on disk before its method returns."""
 
-import hashlib
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from radiomorph.core.errors import RadiomorphError
+from radiomorph.service.schema import SCHEMA_VERSION, STEPS
 
-SCHEMA_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE versions (
-    id INTEGER PRIMARY KEY, checksum TEXT NOT NULL, note TEXT NOT NULL,
-    created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-);
--- A stack, whose top is the active version.
-CREATE TABLE promotions (id INTEGER PRIMARY KEY, version INTEGER NOT NULL REFERENCES versions);
-CREATE TABLE sources (
-    id INTEGER PRIMARY KEY, name TEXT NOT NULL, digest TEXT NOT NULL, ra REAL, dec REAL,
-    model TEXT NOT NULL, status TEXT NOT NULL, label TEXT, probability REAL,
-    probabilities TEXT NOT NULL, held_out INTEGER NOT NULL DEFAULT 0, UNIQUE (digest, name)
-);
-CREATE INDEX by_doubt ON sources (probability);
-CREATE TABLE files (
-    source INTEGER PRIMARY KEY REFERENCES sources, picture BLOB, view BLOB, content BLOB NOT NULL
-);
--- Only ever added to. A source's last row counts.
-CREATE TABLE feedback (
-    id INTEGER PRIMARY KEY, source INTEGER NOT NULL REFERENCES sources, label TEXT NOT NULL,
-    comment TEXT NOT NULL, created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-);
-CREATE INDEX by_source ON feedback (source);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
-_SOURCES = """
-SELECT sources.*, feedback.label AS reviewed_label, feedback.comment FROM sources
-LEFT JOIN feedback ON feedback.id = (SELECT max(id) FROM feedback WHERE source = sources.id)
-"""
+NOT_CLASSES = CANNOT_TELL, NOT_A_GALAXY = ("cannot tell", "not a galaxy")
+Order = Literal["oldest", "doubtful", "surest", "oddest", "largest", "brightest", "latest", "name"]
+_ORDERS = {
+    "oldest": "id",
+    "doubtful": "probability NULLS LAST, id",
+    "surest": "probability DESC, id",
+    "oddest": "oddness DESC, id",
+    "largest": "size DESC, id",
+    "brightest": "flux DESC, id",
+    "latest": "revision DESC, id",
+    "name": "name, id",
+}
+_WAITING = "(reviewed_label IS NULL AND probability NOT NULL)"
 
 Record = dict[str, Any]
 
@@ -50,9 +33,45 @@ class NotFoundError(RadiomorphError):
     pass
 
 
+class RefusedError(RadiomorphError):
+    """The request is sound, but cannot be granted as things stand."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A new source's rows in three tables, by their columns."""
+
+    source: Record
+    files: Record
+    details: Record
+
+
+@dataclass(frozen=True)
+class Filter:
+    search: str = ""  # in the name or the comment
+    label: str = ""  # the reviewed one, else the model's
+    status: str = ""
+    review: Literal["", "waiting", "reviewed", "corrected"] = ""
+
+    def clause(self) -> tuple[str, list[str]]:
+        texts = {
+            "instr(lower(name || ' ' || coalesce(comment, '')), lower(?))": self.search,
+            "coalesce(reviewed_label, label) = ?": self.label,
+            "status = ?": self.status,
+        }
+        review = {
+            "": "1",
+            "waiting": _WAITING,
+            "reviewed": "reviewed_label NOT NULL",
+            "corrected": "reviewed_label NOT NULL AND reviewed_label IS NOT label",
+        }[self.review]
+        used = {test: value for test, value in texts.items() if value}
+        return f"WHERE {' AND '.join([review, *used])}", list(used.values())
+
+
 class Store:
     def __init__(self, path: Path) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         try:
             self._connection = sqlite3.connect(path, check_same_thread=False)
             [version] = self._connection.execute("PRAGMA user_version").fetchone()
@@ -61,86 +80,156 @@ class Store:
                 raise RadiomorphError(f"{path}: has schema {version}. Upgrade radiomorph.")
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                + ("" if version else _SCHEMA)
+                f"BEGIN; {''.join(STEPS[version:])} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
             )
         except sqlite3.Error as error:
             raise RadiomorphError(f"{path}: {error}. Give another --store.") from error
         self._connection.row_factory = sqlite3.Row
+        self.intake_count = 0  # rises whenever embeddings may have changed
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
 
-    def add_source(
-        self, answer: Record, content: bytes, picture: bytes, view: bytes | None
-    ) -> Record:
+    def add_source(self, entry: Entry) -> Record:
         """A file that comes again under the same name keeps its id and its labels."""
-        values = answer | {
-            "digest": hashlib.sha256(content).hexdigest(),
-            "probabilities": json.dumps(answer["probabilities"]),
-        }
-        updates = ", ".join(f"{key} = :{key}" for key in values)
         with self._transaction() as database:
-            database.execute(
-                f"INSERT INTO sources ({', '.join(values)}) VALUES (:{', :'.join(values)}) "
-                f"ON CONFLICT (digest, name) DO UPDATE SET {updates}",
-                values,
-            )
-            query = "SELECT id FROM sources WHERE digest = :digest AND name = :name"
-            [number] = database.execute(query, values).fetchone()
-            database.execute(
-                "REPLACE INTO files VALUES (?, ?, ?, ?)", (number, picture, view, content)
-            )
+            number = self._put(database, entry)
+            database.execute("DELETE FROM failures WHERE name = ?", [entry.source["name"]])
         return self.source(number)
 
+    def add_survey(self, name: str, digest: str, entries: Iterable[Entry]) -> None:
+        """Whole or not at all. One that is already here is left as it is."""
+        with self._transaction() as database:
+            query = "INSERT OR IGNORE INTO surveys (name, digest) VALUES (?, ?)"
+            if (added := database.execute(query, (name, digest))).rowcount:
+                survey = {"survey": added.lastrowid}
+                for entry in entries:
+                    self._put(database, Entry(entry.source | survey, entry.files, entry.details))
+
+    def add_failure(self, name: str, error: str) -> None:
+        self._rows("REPLACE INTO failures VALUES (?, ?)", name, error)
+
+    def failures(self) -> list[Record]:
+        return self._rows("SELECT * FROM failures ORDER BY rowid")
+
+    def surveys(self) -> list[Record]:
+        return self._rows("SELECT * FROM surveys ORDER BY id")
+
     def source(self, number: int) -> Record:
-        if found := self._sources("WHERE sources.id = ?", number):
+        if found := self._sources("WHERE id = ?", number):
             return found[0]
         raise NotFoundError(f"there is no source {number}.")
 
-    def sources(self, limit: int = -1, offset: int = 0) -> list[Record]:
-        return self._sources("ORDER BY sources.id LIMIT ? OFFSET ?", limit, offset)
+    def sources(
+        self, limit: int = -1, offset: int = 0, which: Filter | None = None, order: Order = "oldest"
+    ) -> list[Record]:
+        clause, values = (which or Filter()).clause()
+        ending = f"ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+        return self._sources(f"{clause} {ending}", *values, limit, offset)
+
+    def numbers(self, which: Filter) -> list[int]:
+        clause, values = which.clause()
+        with self._transaction() as database:
+            return [row[0] for row in database.execute(f"SELECT id FROM sources {clause}", values)]
+
+    def count(self, which: Filter) -> int:
+        clause, values = which.clause()
+        return self._rows(f"SELECT count(*) AS n FROM sources {clause}", *values)[0]["n"]
 
     def labelled(self) -> list[Record]:
-        return self._sources("WHERE reviewed_label NOT NULL ORDER BY sources.id")
+        """The sources that were given a class."""
+        return self._sources("WHERE reviewed_label NOT IN (?, ?) ORDER BY id", *NOT_CLASSES)
 
-    def queue(self, limit: int) -> list[Record]:
-        """Unreviewed sources, the most doubtful first."""
-        waiting = "WHERE reviewed_label IS NULL AND probability NOT NULL"
-        return self._sources(f"{waiting} ORDER BY probability LIMIT ?", limit)
+    def reviews(self, survey: int) -> list[Record]:
+        return self._sources("WHERE survey = ? AND revision", survey)
 
     def counts(self) -> Record:
-        waiting = "sum(reviewed_label IS NULL AND probability NOT NULL)"
         return self._rows(
-            f"SELECT count(*) AS sources, count(reviewed_label) AS reviewed, "
-            f"coalesce({waiting}, 0) AS waiting FROM ({_SOURCES})"
+            "SELECT count(*) AS sources, count(reviewed_label) AS reviewed, "
+            f"coalesce(sum({_WAITING}), 0) AS waiting FROM sources"
         )[0]
 
-    def file(self, number: int, column: str) -> bytes:
-        """``column`` is content, picture or view."""
-        found = self._rows(f"SELECT {column} FROM files WHERE source = ?", number)
-        if not (found and found[0][column]):
-            raise NotFoundError(f"source {number} has no {column}.")
-        return found[0][column]
+    def files(self, number: int) -> Record:
+        return self._rows("SELECT * FROM files WHERE source = ?", self.source(number)["id"])[0]
 
-    def add_feedback(self, number: int, label: str, comment: str) -> Record:
-        self.source(number)
-        self._rows(
-            "INSERT INTO feedback (source, label, comment) VALUES (?, ?, ?)", number, label, comment
-        )
-        return self.source(number)
+    def keep_content(self, number: int, content: bytes) -> None:
+        self._rows("UPDATE files SET content = ? WHERE source = ?", content, number)
 
-    def hold_out(self, numbers: Sequence[int]) -> None:
+    def details(self, number: int) -> Record:
+        [found] = self._rows("SELECT * FROM details WHERE source = ?", self.source(number)["id"])
+        return found | {"measurements": json.loads(found["measurements"])}
+
+    def lacking_details(self) -> list[Record]:
+        """The sources of a store of schema 1."""
+        return self._sources("WHERE id NOT IN (SELECT source FROM details)")
+
+    def add_details(self, number: int, entry: Entry) -> None:
         with self._transaction() as database:
-            database.executemany("UPDATE sources SET held_out = 1 WHERE id = ?", zip(numbers))
+            _upsert(database, "details", entry.details | {"source": number}, "source")
+            query = (
+                "UPDATE sources SET size = :size, flux = :flux, oddness = :oddness WHERE id = :id"
+            )
+            database.execute(query, entry.source | {"id": number})
+
+    def embeddings(self, likeness_model: str) -> list[tuple[int, bytes]]:
+        query = "SELECT source, embedding FROM details WHERE likeness_model = ?"
+        with self._transaction() as database:
+            return list(map(tuple, database.execute(query, [likeness_model])))
+
+    def history(self, number: int) -> list[Record]:
+        return self._rows("SELECT * FROM feedback WHERE source = ? ORDER BY id", number)
+
+    def add_feedback(
+        self,
+        number: int,
+        label: str | None,
+        comment: str | None,
+        reviewer: str = "",
+        revision: int | None = None,
+    ) -> Record:
+        """None leaves a label or a comment as it is. A ``revision`` must be the latest."""
+        with self._lock:
+            source = self.source(number)
+            if revision not in (None, source["revision"]):
+                raise RefusedError(
+                    "someone else has just reviewed this source. See its history, and try again."
+                )
+            label = source["reviewed_label"] or "" if label is None else label
+            comment = source["comment"] or "" if comment is None else comment
+            with self._transaction() as database:
+                latest = database.execute(
+                    "INSERT INTO feedback (source, label, comment, reviewer) VALUES (?, ?, ?, ?)",
+                    (number, label, comment, reviewer),
+                ).lastrowid
+                database.execute(
+                    "UPDATE sources SET revision = ?, reviewed_label = ?, comment = ? WHERE id = ?",
+                    (latest, label or None, comment, number),
+                )
+            return self.source(number)
+
+    def classes(self) -> list[str]:
+        return [row["name"] for row in self._rows("SELECT name FROM classes ORDER BY rowid")]
+
+    def add_class(self, name: str) -> None:
+        self._rows("INSERT OR IGNORE INTO classes VALUES (?)", name)
 
     def versions(self) -> list[Record]:
         return self._rows("SELECT * FROM versions ORDER BY id")
 
-    def add_version(self, number: int, checksum: str, note: str) -> None:
-        self._rows(
-            "INSERT INTO versions (id, checksum, note) VALUES (?, ?, ?)", number, checksum, note
-        )
+    def add_version(
+        self,
+        number: int,
+        checksum: str,
+        note: str,
+        trained_on: Sequence[int],
+        held_out: Sequence[int],
+    ) -> None:
+        with self._transaction() as database:
+            query = "INSERT INTO versions (id, checksum, note) VALUES (?, ?, ?)"
+            database.execute(query, (number, checksum, note))
+            database.executemany("UPDATE sources SET trained_on = 1 WHERE id = ?", zip(trained_on))
+            database.executemany("UPDATE sources SET held_out = 1 WHERE id = ?", zip(held_out))
 
     def promotions(self) -> list[int]:
         """The versions that have been active, ending in the one that is. The first is always 1."""
@@ -152,8 +241,17 @@ class Store:
     def roll_back(self) -> None:
         self._rows("DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions)")
 
+    def _put(self, database: sqlite3.Connection, entry: Entry) -> int:
+        _upsert(database, "sources", entry.source, "digest, name")
+        query = "SELECT id FROM sources WHERE digest = :digest AND name = :name"
+        [number] = database.execute(query, entry.source).fetchone()
+        _upsert(database, "files", entry.files | {"source": number}, "source")
+        _upsert(database, "details", entry.details | {"source": number}, "source")
+        self.intake_count += 1
+        return number
+
     def _sources(self, clause: str, *values: object) -> list[Record]:
-        rows = self._rows(f"{_SOURCES} {clause}", *values)
+        rows = self._rows(f"SELECT * FROM sources {clause}", *values)
         return [row | {"probabilities": json.loads(row["probabilities"])} for row in rows]
 
     def _rows(self, statement: str, *values: object) -> list[Record]:
@@ -168,3 +266,12 @@ class Store:
                     yield self._connection
             except sqlite3.OperationalError as error:
                 raise OSError(f"the store failed ({error}). Check its disk.") from error
+
+
+def _upsert(database: sqlite3.Connection, table: str, values: Record, key: str) -> None:
+    updates = ", ".join(f"{name} = :{name}" for name in values)
+    database.execute(
+        f"INSERT INTO {table} ({', '.join(values)}) VALUES (:{', :'.join(values)}) "
+        f"ON CONFLICT ({key}) DO UPDATE SET {updates}",
+        values,
+    )

@@ -2,63 +2,67 @@
 
 import shutil
 import threading
-from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.data.sample import Sample, Source, list_sources, load_sample
-from radiomorph.data.split import NEIGHBOUR_ARCSEC, close_pairs, split
 from radiomorph.models.model import CLASSIFIER, Model, load_model, save_model
-from radiomorph.predict.cascade import open_predictor
-from radiomorph.service.store import NotFoundError, Record, Store
-from radiomorph.training.finetune import HELD_OUT_SHARE, compare, recipe_for
+from radiomorph.predict.predictor import Predictor
+from radiomorph.scoring.comparison import Comparison, compare
+from radiomorph.service.feedback import Feedback, numbers_of
+from radiomorph.service.images import Images
+from radiomorph.service.store import NotFoundError, Record, RefusedError, Store
+from radiomorph.training.finetune import recipe_for
 from radiomorph.training.pipeline import train_on
-from radiomorph.training.run import Workshop
-
-LEAST_LABELS = 6  # ours: of each class, so that one is held out and each fold has one
-
-
-class RefusedError(RadiomorphError):
-    """The request is sound, but cannot be granted as things stand."""
+from radiomorph.training.run import TrainingOptions
 
 
 class Versions:
-    """Version 1 is the model that the store began with. ``lock`` guards ``predict``."""
+    """Version 1 is the model that the store began with. ``lock`` guards ``predictor``."""
 
     def __init__(
         self, store: Store, folder: Path, first: str | None, held_out: Path | None, engine: str
     ) -> None:
         self.store, self.folder, self.engine = store, folder, engine
-        self.lock, self._operating, self._engines = threading.Lock(), threading.Lock(), ExitStack()
+        self.lock, self._operating = threading.Lock(), threading.RLock()
+        self.images = Images(store, folder / "unpacked")
         self.job: Record = {"state": "idle", "progress": ""}
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
+        self._comparisons: dict[object, Comparison] = {}
         if not store.versions():
             self._keep(load_model(first or CLASSIFIER), "The first model.")
         elif first and load_model(first).checksum != store.versions()[0]["checksum"]:
             raise RadiomorphError(f"{folder}: began with another model. Give a new --store.")
-        self._activate()
-        self._given = list_sources(held_out, self.model.labels) if held_out else []
+        self._first = self._load(1)
+        self.predictor = Predictor(self._load(store.promotions()[-1]))
+        self.feedback = Feedback(store, self.images, self._first, held_out)
+
+    @property
+    def model(self) -> Model:
+        return self.predictor.model
+
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys([*self._first.labels, *self.store.classes()]))
+
+    def obstacles(self) -> Record:
+        """Why retraining, and promoting each version, would be refused now, if it would."""
+        with self._operating:
+            numbers = [version["id"] for version in self.store.versions()]
+            return {"retrain": self._why_not_retrain()} | {
+                n: self._why_not_promote(n) for n in numbers
+            }
 
     def close(self) -> None:
         self._stop.set()
         if self._thread:
             self._thread.join()
-        self._engines.close()
+        self.predictor.close()
 
     def start_retraining(self) -> None:
         with self._operating:
-            if self.job["state"] == "running":
-                raise RefusedError("a retraining is already running. Wait for it.")
-            labels = [record["reviewed_label"] for record in self.store.labelled()]
-            if scarce := [name for name in self.model.labels if labels.count(name) < LEAST_LABELS]:
-                raise RefusedError(
-                    f"too few labels of {', '.join(scarce)}. Review {LEAST_LABELS} or more of each."
-                )
+            if reason := self._why_not_retrain():
+                raise RefusedError(reason)
             self.job, self._stop = {"state": "running", "progress": "Starting"}, threading.Event()
             self._thread = threading.Thread(target=self._retrain)
             self._thread.start()
@@ -67,22 +71,40 @@ class Versions:
         with self._operating:
             if version not in (record["id"] for record in self.store.versions()):
                 raise NotFoundError(f"there is no version {version}.")
-            if version == self.store.promotions()[-1]:
-                raise RefusedError(f"version {version} is already active.")
-            candidate = self._load(version)
-            held_out = self._held_out(candidate)
-            comparison = compare(self.model, candidate, held_out.sources)
-            if comparison.after < comparison.before:
-                raise RefusedError(f"version {version} is worse than the active one. {comparison}")
+            if reason := self._why_not_promote(version):
+                raise RefusedError(reason)
             self.store.promote(version)
             self._activate()
 
-    def roll_back(self) -> None:
+    def roll_back(self, active: int = 0) -> None:
         with self._operating:
             if len(self.store.promotions()) == 1:
                 raise RefusedError("there is no promotion to undo.")
+            if active not in (0, self.store.promotions()[-1]):
+                raise RefusedError(f"version {active} is no longer active, so nothing was undone.")
             self.store.roll_back()
             self._activate()
+
+    def _why_not_retrain(self) -> str:
+        if self.job["state"] == "running":
+            return "a retraining is already running. Wait for it."
+        return self.feedback.shortage()
+
+    def _why_not_promote(self, version: int) -> str:
+        active, held_out = self.store.promotions()[-1], self.feedback.held_out_key()
+        if version == active:
+            return f"version {version} is already active."
+        if (key := (active, version, held_out)) not in self._comparisons:
+            try:
+                sources = self.feedback.held_out()
+            except RadiomorphError as error:
+                return str(error)
+            if not sources:
+                return "no source is held out, so versions cannot be compared. Retrain first."
+            self._comparisons[key] = compare(self.model, self._load(version), sources)
+        found = self._comparisons[key]
+        is_worse = found.after < found.before
+        return f"version {version} is worse than the active one. {found}" if is_worse else ""
 
     def _retrain(self) -> None:
         outcome = {"state": "failed", "progress": "It stopped unexpectedly. See the server's log."}
@@ -97,37 +119,17 @@ class Versions:
 
     def _train_version(self) -> str:
         """Always from version 1, which has seen no feedback, so that the calibration is fair."""
-        first, work = self._load(1), self.folder / "work"
+        work, left_out = self.folder / "work", list[str]()
         shutil.rmtree(work, ignore_errors=True)
-        recipe = recipe_for(first, first.labels)
-        records = self.store.labelled()
-        sample = load_sample(list(map(self._source, records)), recipe.preparation, self._say)
-        if not (self._given or any(record["held_out"] for record in records)):
-            chosen = split(sample, 0, HELD_OUT_SHARE, recipe.seed)[1]
-            self.store.hold_out([int(source.name.partition("/")[0]) for source in chosen.sources])
-        held_out = self._held_out(replace(first, preparation=sample.preparation))
-        workshop = Workshop(work, self.engine, say=self._say, stop=self._stop)
-        model = load_model(
-            train_on(recipe, _apart(sample, held_out), held_out, workshop, first).model
-        )
+        recipe = recipe_for(self._first, self.feedback.learnable())
+        training, held_out = self.feedback.divided(recipe, left_out.append)
+        options = TrainingOptions(work, self.engine, say=self._say, stop=self._stop)
+        model = load_model(train_on(recipe, training, held_out, options, self._first).model)
         shutil.rmtree(work)
         comparison = compare(self.model, model, held_out.sources)
-        note = f"Against version {self.store.promotions()[-1]}: {comparison}"
-        return f"Version {self._keep(model, note)} is ready. {note}"
-
-    def _held_out(self, model: Model) -> Sample:
-        sources = self._given or [self._source(r) for r in self.store.labelled() if r["held_out"]]
-        sample = load_sample(sources, model.preparation, lambda _: None)
-        if missing := [label for label, count in sample.counts(model.labels).items() if not count]:
-            raise RefusedError(f"no {missing[0]} source is held out. Serve with --held-out.")
-        return sample
-
-    def _source(self, record: Record) -> Source:
-        position = None if record["ra"] is None else (record["ra"], record["dec"])
-        content = partial(self.store.file, record["id"], "content")
-        return Source(
-            f"{record['id']}/{record['name']}", record["reviewed_label"], content, position
-        )
+        note = " ".join([f"Against version {self.store.promotions()[-1]}: {comparison}", *left_out])
+        number = self._keep(model, note, numbers_of(training), numbers_of(held_out))
+        return f"Version {number} is ready. {note}"
 
     def _say(self, line: str) -> None:
         if str(self.folder) not in line:
@@ -136,30 +138,18 @@ class Versions:
     def _load(self, version: int) -> Model:
         return load_model(self.folder / "models" / str(version))
 
-    def _keep(self, model: Model, note: str) -> int:
+    def _keep(
+        self, model: Model, note: str, trained_on: Sequence[int] = (), held_out: Sequence[int] = ()
+    ) -> int:
         number = len(self.store.versions()) + 1
         folder = self.folder / "models" / str(number)
-        shutil.rmtree(
-            folder, ignore_errors=True
-        )  # only a crash before the next two lines leaves one
+        shutil.rmtree(folder, ignore_errors=True)  # a crash before the next lines leaves one
         save_model(model, folder)
-        self.store.add_version(number, model.checksum, note)
+        self.store.add_version(number, model.checksum, note, trained_on, held_out)
         return number
 
     def _activate(self) -> None:
-        model, engines = self._load(self.store.promotions()[-1]), ExitStack()
-        predict = engines.enter_context(open_predictor(model, warm=True))
+        predictor = Predictor(self._load(self.store.promotions()[-1]))
         with self.lock:
-            self._engines.close()
-            self.model, self.predict, self._engines = model, predict, engines
-
-
-def _apart(sample: Sample, held_out: Sample) -> Sample:
-    """The sources that are neither a held-out image nor a neighbour of one."""
-    images = {field.tobytes() for field in held_out.fields}
-    is_kept = np.array([field.tobytes() not in images for field in sample.fields])
-    located = {n: source.position for n, source in enumerate(sample.sources) if source.position}
-    numbers, others = list(located), [s.position for s in held_out.sources if s.position]
-    for place, _, _ in close_pairs(list(located.values()), others, NEIGHBOUR_ARCSEC):
-        is_kept[numbers[place]] = False
-    return sample.subset(np.flatnonzero(is_kept))
+            self.predictor.close()
+            self.predictor = predictor

@@ -2,50 +2,52 @@
 
 import io
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from radiomorph.core.atomic import write_file
-from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Log, duration
 from radiomorph.core.workers import run_jobs
-from radiomorph.surveys.galaxies import Arrays
+from radiomorph.surveys.jobs import Arrays, Job, run_job
 
-LEAST_PIXELS_FOR_WORKERS = 2e7  # ours: less is done before the workers have started
-
-
-@dataclass(frozen=True)
-class Runner:
-    folder: Path  # named for everything that decides the outputs
-    cores: int | None
-    scheduler: str | None
-    say: Say
-
-    def run(
-        self, step: str, function: Callable[[Any], Arrays], jobs: Sequence[Any], pixels: float
-    ) -> list[Arrays]:
-        paths = [self.folder / f"{step}-{number}.npz" for number in range(len(jobs))]
-        outputs = {number: _load(path) for number, path in enumerate(paths) if path.exists()}
-        waiting = [number for number in range(len(jobs)) if number not in outputs]
-        if outputs:
-            self.say(f"{step}: resuming, with {len(outputs):,} of {len(jobs):,} tiles done")
-        cores = 1 if self.cores is None and pixels < LEAST_PIXELS_FOR_WORKERS else self.cores
-        started = said_at = time.monotonic()
-        finished = run_jobs(function, [jobs[n] for n in waiting], cores, self.scheduler)
-        for count, (place, output) in enumerate(finished, start=1):
-            np.savez(content := io.BytesIO(), allow_pickle=False, **output)
-            write_file(paths[waiting[place]], content.getvalue())
-            outputs[waiting[place]] = output
-            if (now := time.monotonic()) - said_at > SECONDS_BETWEEN_LINES:
-                left = (now - started) / count * (len(waiting) - count)
-                self.say(f"{step}: {len(outputs):,} of {len(jobs):,} tiles, {duration(left)} left")
-                said_at = now
-        return [outputs[number] for number in range(len(jobs))]
+MIN_PIXELS_FOR_WORKERS = 6e6  # ours: below this, starting workers costs more than it saves
 
 
-def _load(path: Path) -> Arrays:
-    with np.load(path) as stored:
-        return dict(stored)
+def finish_jobs(
+    jobs: Sequence[Job], folder: Path, cores: int | None, scheduler: str | None, log: Log
+) -> list[Path]:
+    """Each job's checkpoint. ``folder`` must be named for everything that decides them."""
+    paths = [folder / f"{number}.npz" for number in range(len(jobs))]
+    waiting = [number for number, path in enumerate(paths) if not _is_whole(path)]
+    done = len(jobs) - len(waiting)
+    if done:
+        log(f"Resuming, with {done:,} of {len(jobs):,} tiles done")
+    pixels = sum(jobs[number].cut.size[0] * jobs[number].cut.size[1] for number in waiting)
+    cores = 1 if cores is None and pixels < MIN_PIXELS_FOR_WORKERS else cores
+    started = said_at = time.monotonic()
+    finished = run_jobs(run_job, [jobs[number] for number in waiting], cores, scheduler)
+    for count, (place, output) in enumerate(finished, start=1):
+        np.savez(content := io.BytesIO(), allow_pickle=False, **output)
+        write_file(paths[waiting[place]], content.getvalue())
+        if (now := time.monotonic()) - said_at > SECONDS_BETWEEN_LINES:
+            left = (now - started) / count * (len(waiting) - count)
+            log(f"Tiles: {done + count:,} of {len(jobs):,}, {duration(left)} left")
+            said_at = now
+    return paths
+
+
+def load(path: Path, *names: str) -> Arrays:
+    """Some of a checkpoint's arrays, or all."""
+    with path.open("rb") as stream, np.load(stream) as stored:
+        return {name: stored[name] for name in names or stored}
+
+
+def _is_whole(path: Path) -> bool:
+    """A crash of the machine can leave a file empty or garbled, and its job is then run again."""
+    try:
+        return bool(load(path))
+    except (OSError, EOFError, ValueError, BadZipFile):
+        return False

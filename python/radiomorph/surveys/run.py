@@ -4,106 +4,187 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from astropy.table import Table
-from scipy.spatial import KDTree
 
 from radiomorph import __version__
-from radiomorph.core.atomic import locked, write_file
-from radiomorph.core.errors import RadiomorphError
-from radiomorph.core.progress import Say
+from radiomorph.core.atomic import locked
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.progress import Log
+from radiomorph.core.workers import check_cores
+from radiomorph.models.judges import judges_checksum
 from radiomorph.models.model import CLASSIFIER, ModelLike, load_model, save_model
 from radiomorph.predict.prior import given_mix
-from radiomorph.read.catalogue import Catalogue, read_catalogue
+from radiomorph.read.beams import given_beam
+from radiomorph.read.catalogue import Catalogue, Columns, read_catalogue
+from radiomorph.read.fits_files import NotSkyError, open_mosaic
 from radiomorph.read.images import FITS_SUFFIX, expand
-from radiomorph.read.sky import unit_vectors
-from radiomorph.surveys.checkpoints import Runner
-from radiomorph.surveys.galaxies import classify_cut, search_cut
-from radiomorph.surveys.merge import Survey, merge
-from radiomorph.surveys.mosaic import Cut, Mosaic, open_mosaic, positions_on
-from radiomorph.surveys.tiles import classify_jobs, search_jobs
-from radiomorph.write.guard import check_output
-from radiomorph.write.page import gallery_page
-from radiomorph.write.regions import ds9_regions
-from radiomorph.write.tables import check_table_output, measured, write_table
+from radiomorph.read.inputs import as_image, singles
+from radiomorph.sky.regrid import grid_of
+from radiomorph.surveys.checkpoints import finish_jobs
+from radiomorph.surveys.hosts import Hosts
+from radiomorph.surveys.jobs import Grouping, Job
+from radiomorph.surveys.merge import merge
+from radiomorph.surveys.outputs import check_outputs, write_outputs
+from radiomorph.surveys.result import Survey
+from radiomorph.surveys.tiles import Mosaic, plan_jobs
 
 StrPath = str | os.PathLike[str]
+# Ours: under both, a catalogue is of another sky or frame. A whole survey's, on one field, is not.
+MIN_ROWS_ON_IMAGES, MIN_SHARE_ON_IMAGES = 10, 0.02
 
 
 def survey(
-    mosaics: StrPath | Iterable[StrPath],
-    catalogue: StrPath | Table | None = None,
+    mosaics: Any,
+    catalogue: Any = None,
     output: StrPath | None = None,
     *,
     model: ModelLike = CLASSIFIER,
-    beam: float | str | None = None,
+    beam: Any = None,
     prior: str | Mapping[str, float] | None = None,
+    hosts: Any = None,
+    grouping: bool = True,
+    ra_column: str | None = None,
+    dec_column: str | None = None,
+    redshift_column: str | None = None,
+    group_column: str | None = None,
     cores: int | None = None,
     scheduler: str | None = None,
-    say: Say = lambda _: None,
+    say: Log = lambda _: None,
 ) -> Survey:
-    """Group and classify a catalogue's rows, or the sources found in the mosaics.
+    """Group, measure and classify a catalogue's rows, or the sources found in the mosaics.
 
-    With an ``output``, the files of ``outputs_of`` are written, and a killed run resumes.
+    Parameters
+    ----------
+    mosaics : path, HDU, Cutout2D or CCDData, or several
+        Images with sky coordinates. A path may be a folder.
+    catalogue : path, Table, DataFrame or SkyCoord, optional
+        Components or hosts. Without it, the sources are found.
+    output : path, optional
+        The table of rows, beside which four more files are written. A killed run then resumes.
+    model : str, path or Model
+        ``"classifier"``, ``"fused"``, or a model's folder.
+    beam : float, str, Quantity or radio_beam.Beam, optional
+        The FWHM in arcsec, or a survey's name. It replaces the headers'.
+    prior : str or mapping, optional
+        ``"equal"``, or shares such as ``{"Compact": 0.95}``. By default, the share of compact
+        sources among the barely resolved is estimated.
+    hosts : path, Table, DataFrame or SkyCoord, optional
+        An optical or infrared list, in which each galaxy's host is sought.
+    grouping : bool
+        If false, each island is a galaxy.
+    ra_column, dec_column, redshift_column : str, optional
+        The catalogue's own names for these.
+    group_column : str, optional
+        A column whose equal values mark one galaxy's rows, in place of the fitted grouping.
+    cores : int, optional
+        The default is all.
+    scheduler : str, optional
+        The address of a Dask cluster.
+    say : callable
+        Takes each line of progress.
+
+    Returns
+    -------
+    Survey
+        With the tables ``rows`` and ``galaxies``.
+
+    Examples
+    --------
+    >>> galaxies = radiomorph.survey("mosaic.fits", "sources.csv").galaxies
+    >>> large = galaxies[(galaxies["status"] == "ok") & (galaxies["size"] > 60)]
     """
-    given = [mosaics] if isinstance(mosaics, str | os.PathLike) else mosaics
-    paths = [
-        p
-        for each in given
-        for p in expand(Path(each))
-        if p == Path(each) or FITS_SUFFIX.search(p.name)
-    ]
-    if not paths:
-        raise RadiomorphError("no mosaic was given. Name a FITS image, or a folder of them.")
-    targets = outputs_of(Path(output)) if output else []
-    inputs = [*paths, *([Path(catalogue)] if isinstance(catalogue, str | os.PathLike) else [])]
-    for target in targets[:2]:
-        check_table_output(target, inputs)
-    for target in targets[2:]:
-        check_output(target, [target.suffix], inputs)
+    check_cores(cores)
+    items, beam = mosaic_items(mosaics), given_beam(beam)
+    if output:
+        tables = [Path(each) for each in (catalogue, hosts) if isinstance(each, str | os.PathLike)]
+        check_outputs(Path(output), [*tables, *(i for i, is_named in items if is_named)])
     model = load_model(model)
     if model.preparation.view == "shrink":
         raise RadiomorphError("a model in the published layout takes cutouts only. Use another.")
     mix = None if prior is None else given_mix(prior, model.labels)
-    listed = None if catalogue is None else read_catalogue(catalogue)
-
-    with _work_folder(targets[0] if targets else None) as work:
-        opened = [
-            open_mosaic(p, model.preparation, beam, work / f"{n}") for n, p in enumerate(paths)
-        ]
-        runner = Runner(work / _key(opened, listed, model.checksum), cores, scheduler, say)
-        if not (saved := runner.folder / "model").exists():
-            save_model(model, saved)
-        listed = listed or _search(opened, runner)
-        jobs = [
-            (n, job)
-            for n, each in enumerate(opened)
-            for job in classify_jobs(each, listed.positions, saved)
-        ]
-        say(f"Classifying {len(listed.table):,} rows in {len(jobs):,} tiles")
-        outputs = runner.run(
-            "classify", classify_cut, [job for _, job in jobs], _pixels(job.cut for _, job in jobs)
-        )
-        result = merge(
-            listed, opened, [(n, o) for (n, _), o in zip(jobs, outputs, strict=True)], model, mix
-        )
-        if targets:
-            rows, galaxies, regions, page = targets
-            write_file(page, gallery_page(result.galaxies, opened))
-            write_file(regions, ds9_regions(result.galaxies))
-            write_table(result.galaxies, galaxies)
-            write_table(result.rows, rows)
+    columns = Columns(ra_column, dec_column, redshift_column, group_column)
+    if catalogue is None and columns != Columns():
+        raise RadiomorphError("a column is named, but no catalogue is given. Add --catalogue.")
+    listed = None if catalogue is None else read_catalogue(catalogue, columns)
+    known_hosts = None if hosts is None else Hosts(read_catalogue(hosts))
+    how: Grouping = "given" if group_column else "fitted" if grouping else "off"
+    with _work_folder(Path(output) if output else None) as work:
+        opened = open_mosaics(items, beam, work, say)
+        folder = work / _key(opened, listed, f"{model.checksum} {how}")
+        if not (folder / "model").exists():
+            save_model(model, folder / "model")
+        planned = plan_jobs(opened, listed, folder / "model", how)
+        homes, jobs = [opened[number] for number, _ in planned], [job for _, job in planned]
+        if listed:
+            _require_rows_on_images(jobs, len(listed.table))
+        say(f"Classifying {len(jobs):,} tiles of {len(opened):,} images")
+        checkpoints = finish_jobs(jobs, folder, cores, scheduler, say)
+        del planned, jobs
+        beams = np.array([mosaic.grid.beam_arcsec for mosaic in homes])
+        merged = merge(listed, checkpoints, beams, len(model.outputs), work.parent)
+        names = np.array([mosaic.name for mosaic in homes], dtype=str)
+        result = Survey(merged, model, mix, known_hosts, names)
+        if output:
+            write_outputs(result, Path(output), homes, checkpoints)
     return result
 
 
-def outputs_of(output: Path) -> list[Path]:
-    """The classified catalogue, the table of galaxies, the regions and the gallery."""
-    endings = (f".galaxies{output.suffix}", ".reg", ".html")
-    return [output, *(output.with_name(output.stem + ending) for ending in endings)]
+def open_mosaics(
+    items: Sequence[tuple[Any, bool]], beam: Any, scratch: Path, log: Log
+) -> list[Mosaic]:
+    """Each item comes with whether the user named it. Only such a one must be of the sky."""
+    opened = []
+    for number, (item, is_named) in enumerate(items):
+        name = str(item) if isinstance(item, Path) else f"image {number}"
+        with blaming(name):
+            try:
+                is_file = isinstance(item, Path)
+                image = (
+                    open_mosaic(item, scratch / f"{number}") if is_file else as_image(item, False)
+                )
+                if (coordinates := image.coordinates) is None or image.scale is None:
+                    raise RadiomorphError(
+                        "has no usable sky coordinates. Give an image with a WCS."
+                    )
+                image = image.described(beam)
+                mosaic = Mosaic(name, image, grid := grid_of(image), coordinates)
+            except NotSkyError as error:
+                if is_named or not is_file:
+                    raise
+                log(f"Passed over {name}, which {str(error).partition('. ')[0]}.")
+                continue
+        if grid.is_beam_guessed:
+            log(f"{name} does not state its beam. Guessing {grid.beam_arcsec:.1f}″: give --beam.")
+        opened.append(mosaic)
+    if not opened:
+        raise RadiomorphError("no mosaic was given. Name a FITS image, or a folder of them.")
+    return opened
+
+
+def mosaic_items(mosaics: Any) -> list[tuple[Any, bool]]:
+    """Each image, and whether it is a file that was named and not only found in a folder."""
+    items = []
+    for given in singles(mosaics):
+        found = expand(given) if isinstance(given, Path) and given.is_dir() else None
+        if found is None:
+            items.append((given, isinstance(given, Path)))
+        else:
+            items += [(path, False) for path in found if FITS_SUFFIX.search(path.name)]
+    return items
+
+
+def _require_rows_on_images(jobs: Sequence[Job], total: int) -> None:
+    landed = sum(int(job.rows["is_own"].sum()) for job in jobs if job.rows is not None)
+    if landed < min(MIN_ROWS_ON_IMAGES, MIN_SHARE_ON_IMAGES * total):
+        raise RadiomorphError(
+            f"only {landed} of the catalogue's {total:,} rows lie on an image. Check that it is "
+            "for this field, and that its positions are J2000 degrees."
+        )
 
 
 @contextmanager
@@ -119,49 +200,19 @@ def _work_folder(output: Path | None) -> Iterator[Path]:
             yield folder
             is_done = True
         finally:
-            if is_done or not any(folder.glob("*/*.npz")):
+            if is_done or not any(folder.glob("*/[0-9]*.npz")):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _key(mosaics: Sequence[Mosaic], catalogue: Catalogue | None, checksum: str) -> str:
-    digest = hashlib.sha256(f"{__version__} {checksum}".encode())
+def _key(mosaics: Sequence[Mosaic], catalogue: Catalogue | None, settings: str) -> str:
+    digest = hashlib.sha256(f"{__version__} {judges_checksum()} {settings}".encode())
     for mosaic in mosaics:
-        path = Path(mosaic.name).resolve()
-        digest.update(
-            ascii((path, path.stat().st_size, path.stat().st_mtime_ns, mosaic.beam)).encode()
-        )
-    digest.update(catalogue.positions.tobytes() if catalogue else b"search")
+        if isinstance(mosaic.image.pixels, np.ndarray):
+            digest.update(np.ascontiguousarray(mosaic.image.pixels).data)
+        else:
+            path = Path(mosaic.name).resolve()
+            digest.update(ascii((path, path.stat().st_size, path.stat().st_mtime_ns)).encode())
+        digest.update(ascii(mosaic.grid).encode())
+    for array in (catalogue.positions, catalogue.groups) if catalogue else ():
+        digest.update(b"" if array is None else array.tobytes())
     return digest.hexdigest()[:16]
-
-
-def _pixels(cuts: Iterable[Cut]) -> int:
-    return sum(cut.size[0] * cut.size[1] for cut in cuts)
-
-
-def _search(mosaics: Sequence[Mosaic], runner: Runner) -> Catalogue:
-    """The sources of all mosaics. One in two mosaics is listed from the sharper."""
-    jobs = [(n, job) for n, mosaic in enumerate(mosaics) for job in search_jobs(mosaic)]
-    runner.say(f"Searching {len(jobs):,} tiles for sources")
-    outputs = runner.run(
-        "search", search_cut, [job for _, job in jobs], _pixels(job[0] for _, job in jobs)
-    )
-    homes = np.repeat([n for n, _ in jobs], [len(output["sources"]) for output in outputs])
-    found = np.concatenate([output["sources"] for output in outputs])
-    positions = positions_on(mosaics, homes, found[:, :2])
-    beams = np.array([mosaic.beam_arcsec for mosaic in mosaics])[homes]
-    vectors, radii = unit_vectors(positions), np.radians(beams / 3600)
-    pairs = KDTree(vectors).query_pairs(radii.max(initial=0), output_type="ndarray")
-    is_near = np.linalg.norm(np.subtract(*vectors[pairs.T]), axis=1) < radii[pairs].max(
-        axis=1, initial=0
-    )
-    first, second = pairs[is_near & (homes[pairs[:, 0]] != homes[pairs[:, 1]])].T
-    kept = np.setdiff1d(
-        np.arange(len(found)), np.where(beams[first] > beams[second], first, second)
-    )
-    ra, dec = positions[kept].round(7).T
-    columns = {
-        "ra": measured(ra, "deg"),
-        "dec": measured(dec, "deg"),
-        "peak": measured(found[kept, 2].round(9), "Jy/beam"),
-    }
-    return Catalogue(Table(columns), positions[kept], np.full(len(kept), np.nan))

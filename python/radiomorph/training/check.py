@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.data.sample import list_sources
-from radiomorph.data.simulate import write_simulated
+from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.locate import find_pycaffe
 from radiomorph.predict.fusion import fuse
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import CHECK
-from radiomorph.training.run import Workshop
+from radiomorph.training.run import TrainingOptions
 
 SOURCES_PER_CLASS = 50
-LEAST_ACCURACY = 0.8  # ours: chance is a third, and a working build gets nearly all right
+MIN_ACCURACY = 0.8  # ours: chance is a third, and a working build gets nearly all right
 PARITY = 1e-4
 
 
@@ -20,9 +20,11 @@ def check_caffe(scratch: Path, gpus: str | None) -> str:
     """Raise RadiomorphError unless Caffe learns, and pycaffe agrees with the default engine."""
     find_pycaffe()  # fail now, not after the training
     images = write_simulated(scratch / "simulated", SOURCES_PER_CLASS)[::10]
-    run = train(CHECK, list_sources(scratch / "simulated"), workshop=Workshop(scratch, gpus=gpus))
+    run = train(
+        CHECK, list_sources(scratch / "simulated"), workshop=TrainingOptions(scratch, gpus=gpus)
+    )
     learned = f"{run.scores.right} of {run.scores.size} unseen simulated sources right"
-    if run.scores.right < LEAST_ACCURACY * run.scores.size:
+    if run.scores.right < MIN_ACCURACY * run.scores.size:
         raise RadiomorphError(f"Caffe ran, but did not learn: {learned}. Run its own tests.")
     gap = max(
         abs(probability - theirs.probabilities[net][label])

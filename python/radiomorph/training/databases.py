@@ -29,14 +29,13 @@ def png_path(folder: Path, label: str, number: int) -> Path:
 
 def write_pngs(folder: Path, sample: Sample, views: np.ndarray) -> None:
     """One PNG for each view, in a folder for each class."""
-    size, is_fovea = sample.preparation.size, sample.preparation.view == "fovea"
     with new_folder(folder) as draft:
         for label in set(sample.labels):
             (draft / label).mkdir()
 
         def write(number: int) -> None:
             source = views[number]["source"]
-            pixels = render(sample.fields[source], views[number], size, is_fovea)
+            pixels = render(sample.fields[source], views[number], sample.preparation)
             path = png_path(draft, sample.sources[source].label, number)
             path.write_bytes(cv2.imencode(".png", pixels, _UNFILTERED)[1].tobytes())
 

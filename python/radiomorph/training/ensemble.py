@@ -13,20 +13,28 @@ import numpy as np
 from radiomorph.core.atomic import locked, write_file
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.workers import usable_cores
-from radiomorph.data.sample import Sample
-from radiomorph.data.split import ranks
-from radiomorph.galaxies.prepare import view_of
-from radiomorph.models.engines import open_engine
+from radiomorph.data.sample import Sample, joined
+from radiomorph.data.split import apart, ranks
+from radiomorph.galaxies.views import view_of
 from radiomorph.models.model import Model, load_model, save_model
-from radiomorph.predict.cascade import averaged_logs, log_outputs
+from radiomorph.predict.likeness import embed, familiar_with
+from radiomorph.predict.predictor import (
+    Prediction,
+    Predictor,
+    averaged_logs,
+    class_members,
+    is_unsure,
+    log_outputs,
+)
 from radiomorph.scoring.calibration import Reliability, calibrate
 from radiomorph.scoring.metrics import score
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.run import Workshop, fit
+from radiomorph.training.run import TrainingOptions, fit
 from radiomorph.training.transfer import starting_point
 from radiomorph.write.spreadsheet import as_csv
 
 CROSS_VALIDATION = "cross-validation.txt"
+MAX_FAMILIAR = 30_000  # ours: training images that oddness is measured against
 
 
 def folds_of(sample: Sample, folds: int, seed: int) -> np.ndarray:
@@ -47,7 +55,11 @@ def unseen_folds(model: Model, sample: Sample) -> list[tuple[Model, Sample]]:
 
 
 def fit_ensemble(
-    recipe: Recipe, training: Sample, workshop: Workshop, initial: Model | None = None
+    recipe: Recipe,
+    training: Sample,
+    workshop: TrainingOptions,
+    initial: Model | None = None,
+    extras: Sequence[Sample] = (),
 ) -> Path:
     """Returns the run's folder, which holds ``model/`` and the scores of the folds."""
     for label, count in training.counts(recipe.labels).items():
@@ -57,18 +69,26 @@ def fit_ensemble(
                 f"Give at least {recipe.folds} of each class, and better some tens."
             )
     folds = folds_of(training, recipe.folds, recipe.seed)
-    members = _fit_members(recipe, training, folds, workshop, initial)
+    members = _fit_members(recipe, training, folds, workshop, initial, extras)
     key = hashlib.sha256(" ".join(member.name for member in members).encode()).hexdigest()[:12]
     folder = workshop.work / "runs" / f"{recipe.name}-model-{key}"
     with locked(folder):
         if not (folder / "model").exists():
             models = [load_model(member / "model") for member in members]
-            save_model(_assemble(recipe, models, training, folds, folder), folder / "model", True)
+            model = _assemble(recipe, models, training, folds, folder)
+            if not initial and model.preparation.view == "scaled":
+                model = _with_familiar(model, joined([training, *extras], training.preparation))
+            save_model(model, folder / "model", True)
     return folder
 
 
 def _fit_members(
-    recipe: Recipe, training: Sample, folds: np.ndarray, workshop: Workshop, initial: Model | None
+    recipe: Recipe,
+    training: Sample,
+    folds: np.ndarray,
+    workshop: TrainingOptions,
+    initial: Model | None,
+    extras: Sequence[Sample],
 ) -> list[Path]:
     """On a CPU, small nets learn faster side by side than one at a time on all cores."""
     cores, count = usable_cores(), recipe.folds + 1
@@ -86,7 +106,7 @@ def _fit_members(
             training.subset(np.flatnonzero((folds == number - 1) == side)) for side in (0, 1)
         )
         bench = replace(workshop, say=say, threads=cores // at_once, stop=stop)
-        return fit(own, seen, unseen, bench, start)
+        return fit(own, seen, unseen, bench, start, [apart(extra, unseen) for extra in extras])
 
     with ThreadPoolExecutor(at_once) as pool:
         jobs = [pool.submit(member, number) for number in range(count)]
@@ -104,16 +124,21 @@ def _assemble(
 ) -> Model:
     views = np.array([view_of(field, sample.preparation) for field in sample.fields])
     truths = np.array([recipe.labels.index(label) for label in sample.labels])
-    single, averaged, probabilities = np.zeros((3, len(views), len(recipe.labels)))
+    single, averaged, outputs = np.zeros((3, len(views), len(recipe.outputs)))
+    sums, beams = class_members(recipe.outputs), np.array(sample.beams)
     for fold in np.unique(folds):
-        with open_engine("openvino", members[1 + fold].nets) as forward:
-            single[folds == fold] = log_outputs(forward, views[folds == fold])[0]
-            averaged[folds == fold] = averaged_logs(forward, views[folds == fold])
+        with Predictor(member := members[1 + fold]) as predictor:
+            forward, inside = predictor.forward(*member.nets), folds == fold
+            single[inside] = log_outputs(forward, views[inside])[0]
+            averaged[inside] = averaged_logs(forward, views[inside], member)
     for fold in np.unique(folds):  # each fold is scored under a calibration from the others
-        inside, others = folds == fold, calibrate(averaged[folds != fold], truths[folds != fold])
-        first = others(single[inside])
-        is_sure = first.max(axis=1, keepdims=True) >= others.sure_above
-        probabilities[inside] = np.where(is_sure, first, others(averaged[inside]))
+        inside = folds == fold
+        others = calibrate(averaged[~inside], truths[~inside], sums)
+        unsure = is_unsure(others(single[inside]), recipe.outputs, others, beams[inside])
+        outputs[inside] = others(np.where(unsure[:, None], averaged[inside], single[inside]))
+    prediction = Prediction(recipe.outputs, outputs).given_sizes(beams)
+    probabilities = prediction.probabilities
+
     answers = [recipe.labels[number] for number in probabilities.argmax(axis=1)]
     scores = score(sample.labels.tolist(), answers, recipe.labels)
     reliability = Reliability(probabilities, truths)
@@ -126,4 +151,11 @@ def _assemble(
     write_file(folder / "folds.csv", as_csv(["file", "label", "fold", *recipe.labels], table))
     names = ["all", *(f"fold{fold}" for fold in range(recipe.folds))]
     nets = tuple(replace(m.nets[0], name=name) for m, name in zip(members, names, strict=True))
-    return replace(members[0], nets=nets, calibration=calibrate(averaged, truths))
+    return replace(members[0], nets=nets, calibration=calibrate(averaged, truths, sums))
+
+
+def _with_familiar(model: Model, seen: Sample) -> Model:
+    views = np.array(seen.fields[:: len(seen.fields) // MAX_FAMILIAR + 1])
+    with Predictor(model) as predictor:
+        embeddings = embed(predictor, model.nets[0], views)
+    return replace(model, familiar=familiar_with(embeddings, views))

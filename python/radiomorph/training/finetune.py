@@ -1,54 +1,38 @@
-"""Adapting a model to another survey or other classes, and judging whether that helped."""
+"""Adapting a model to another survey or other classes."""
 
+import io
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from astropy.io import fits
 
 from radiomorph.core.atomic import require_unused
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.core.labels import FOUR_CLASSES, probability_column
-from radiomorph.core.progress import Say
-from radiomorph.data.sample import Source, list_sources
+from radiomorph.core.labels import FOUR_CLASSES, KINDS, probability_column
+from radiomorph.core.progress import Log
+from radiomorph.data.simulator.lessons import simulated_cutout
+from radiomorph.data.sources import Source, list_sources
 from radiomorph.models.model import Model, ModelLike, load_model, save_model
-from radiomorph.read.sky import given_beam
-from radiomorph.scoring.calibration import RESAMPLES, class_weights
-from radiomorph.scoring.evaluate import probabilities_of
+from radiomorph.read.beams import given_beam
+from radiomorph.scoring.comparison import Comparison, compare
+from radiomorph.surveys.classification import answer_all
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import RESNET, Recipe
-from radiomorph.training.run import Workshop
+from radiomorph.training.run import TrainingOptions
+from radiomorph.write.images import sky_header
 
 # All ours. Each net makes this many image passes; the paper's costs fifteen times as much a pass.
-PASSES = {"fovea": 6_000, "crop": 2_400}
-FOLDS, HELD_OUT_SHARE, MOST_CLASSES = 3, 0.25, 50
+PASSES = {"scaled": 12_000, "fovea": 6_000, "crop": 2_400}
+BATCH, FOLDS, HELD_OUT_SHARE = 32, 3, 0.25
+MAX_CLASSES, MAX_CLASS_NAME = 50, 60  # a FITS column's name holds 68 characters
 PAPER_NET_SOLVER = "adam_solver.prototxt"  # with a lower rate, as its weights are smaller
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Two models' class-balanced accuracy on the same sources."""
-
-    sources: int
-    before: float
-    after: float
-    interval: tuple[float, float]  # of the gain: 95%, by paired bootstrap
-
-    def __str__(self) -> str:
-        low, high = self.interval
-        if self.after <= self.before:
-            verdict = "The new model is no better than the old."
-        elif low <= 0:
-            verdict = "The new model is not clearly better: the gain is within chance."
-        else:
-            verdict = "The new model is better."
-        return (
-            f"Class-balanced accuracy on {self.sources} held-out sources: "
-            f"{self.before:.3f} before, {self.after:.3f} after "
-            f"(gain {low:+.3f} to {high:+.3f}, 95%). {verdict}"
-        )
+STAND_INS = 1000  # simulated cutouts, from which those of the classes to keep are taken
 
 
 def finetune(
@@ -56,79 +40,138 @@ def finetune(
     data: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
-    beam: float | str | None = None,
+    beam: Any = None,
+    keep_classes: bool | None = None,
     validation: float = HELD_OUT_SHARE,
     seed: int = 0,
     engine: str = "torch",
     gpus: str | None = None,
-    say: Say = lambda _: None,
+    say: Log = lambda _: None,
 ) -> Comparison:
-    """Write a model for the classes, pixel size and beam of ``data`` to a new folder."""
+    """Adapt a model to labelled cutouts, and write it to a new folder.
+
+    Parameters
+    ----------
+    initial : str, path or Model
+        ``"classifier"``, ``"fused"``, or a model's folder.
+    data : path
+        Class folders, a zip of them, or a CSV with the columns ``file`` and ``label``.
+    output : path
+        A new or empty folder.
+    beam : float, str or Quantity, optional
+        The FWHM in arcsec, or a survey's name. It replaces the headers'.
+    keep_classes : bool, optional
+        Whether the model keeps the classes that ``data`` lacks. By default it does, unless
+        ``data`` has several classes and the model knows none of them.
+    validation : float
+        The share of sources that is held out.
+    seed : int
+        Of the split, the views and the weights.
+    engine : {"torch", "caffe"}
+        What trains the nets.
+    gpus : str, optional
+        Such as ``"0,1"`` or ``"all"``. The default is the CPU.
+    say : callable
+        Takes each line of progress.
+
+    Returns
+    -------
+    Comparison
+        The class-balanced accuracy on the held-out sources, ``before`` and ``after``.
+
+    Examples
+    --------
+    >>> print(radiomorph.finetune("classifier", "my-labels/", "my-model"))  # doctest: +SKIP
+    """
     require_unused(Path(output))
     if not 0 < validation < 1:
         raise RadiomorphError(f"{validation} is not a share to hold out. Give above 0, under 1.")
     initial, ellipse = load_model(initial), given_beam(beam)
-    sources = list_sources(Path(data), None)
-    recipe = replace(recipe_for(initial, _classes(sources)), seed=seed)
+    sources = [replace(source, beam=ellipse) for source in list_sources(Path(data), None)]
+    own = {source.label for source in sources}
+    if keep_classes is None:
+        keep_classes = len(own) == 1 or bool(own & set(initial.labels))
+    missing = [label for label in initial.labels if label not in own]
+    note = f" It no longer knows {', '.join(missing)}." if missing else ""
+    if keep_classes and missing:
+        sources += stand_ins(initial, missing, seed)
+        note = f" It keeps {', '.join(missing)}, for which simulated sources stood in."
+    recipe = replace(recipe_for(initial, classes_in(sources)), seed=seed)
     with tempfile.TemporaryDirectory(prefix="radiomorph-") as work:
-        workshop = Workshop(Path(work), engine, gpus, say=say)
-        run = train(recipe, sources, (), validation, workshop, initial)
+        options = TrainingOptions(Path(work), engine, gpus, say=say)
+        run = train(recipe, sources, (), validation, options, initial)
         model = load_model(run.model)
     if not run.validation:
         raise RadiomorphError("no source was held out. Give more, or a larger --validation.")
-    if ellipse:
-        model = replace(model, preparation=replace(model.preparation, beam_arcsec=ellipse[0]))
-    comparison = compare(initial, model, run.validation)
+    comparison = replace(compare(initial, model, run.validation), note=note)
     record = {**model.training, "from": initial.checksum, "comparison": str(comparison)}
     save_model(replace(model, training=record), Path(output), half=True)
     return comparison
 
 
 def recipe_for(initial: Model, labels: tuple[str, ...]) -> Recipe:
-    is_fovea = initial.preparation.view == "fovea"
-    preparation = initial.preparation if is_fovea else replace(initial.preparation, view="crop")
+    preparation = initial.preparation
+    if preparation.view == "shrink":
+        preparation = replace(preparation, view="crop")
+    jitter = RESNET.jitter
+    if preparation.view != "scaled":
+        jitter = replace(jitter, shift=2, zoom=0.25, dimming=0.25, noisy=0.3, tilt=0)
     return Recipe(
         name="finetune",
-        solver="finetune_solver.prototxt" if is_fovea else PAPER_NET_SOLVER,
-        batch=RESNET.batch,
+        solver=PAPER_NET_SOLVER if preparation.view == "crop" else "finetune_solver.prototxt",
+        batch=BATCH,
         images_per_class=max(PASSES[preparation.view] // len(labels), PASSES["crop"] // 4),
         epochs=1,
         preparation=preparation,
-        jitter=replace(RESNET.jitter, shift=2, astray=0),
+        jitter=jitter,
+        mode="ensemble",
         folds=FOLDS,
         labels=labels,
     )
 
 
-def compare(before: Model, after: Model, sources: Sequence[Source]) -> Comparison:
-    """The old model takes the images pixel for pixel, and chooses among the new one's classes."""
-    as_found = replace(before.preparation, pixel_arcsec=after.preparation.pixel_arcsec)
-    truths = np.array([after.labels.index(source.label) for source in sources])
-    hits = []
-    for model in (replace(before, preparation=as_found), after):
-        given = np.nan_to_num(probabilities_of(model, sources))
-        by_label = dict(zip(model.labels, given.T, strict=True))
-        chances = np.transpose(
-            [by_label.get(label, np.zeros(len(given))) for label in after.labels]
+def stand_ins(model: Model, labels: Sequence[str], seed: int = 0) -> list[Source]:
+    """Simulated cutouts that the model gives these labels, so that it goes on giving them."""
+    random = np.random.default_rng(seed)
+    images = [simulated_cutout(KINDS[number % len(KINDS)], random) for number in range(STAND_INS)]
+    said = answer_all([("", image) for image in images], model)[0].prediction.likeliest.tolist()
+    if lacking := [label for label in labels if said.count(label) < 2 * FOLDS]:
+        raise RadiomorphError(
+            f"the class {lacking[0]} cannot be simulated, and so cannot be kept. "
+            "Add examples of it, or give --only-these-classes."
         )
-        hits.append((chances.argmax(axis=1) == truths) & (chances.max(axis=1) > 0))
-    weights, gains = class_weights(truths), np.subtract(hits[1], hits[0], dtype=float)
-    random = np.random.default_rng(0)
-    classes = [gains[truths == label] for label in np.unique(truths)]
-    draws = np.mean([random.choice(c, (RESAMPLES, len(c))).mean(axis=1) for c in classes], axis=0)
-    low, high = np.percentile(draws, [2.5, 97.5]).tolist()
-    old, new = (round(float(weights @ right), 9) for right in hits)
-    return Comparison(len(sources), old, new, (low, high))
+    return [
+        Source(f"stand-in/{number}.fits", label, partial(_as_fits, image.pixels))
+        for number, (label, image) in enumerate(zip(said, images, strict=True))
+        if label in labels
+    ]
 
 
-def _classes(sources: Sequence[Source]) -> tuple[str, ...]:
-    found = {source.label for source in sources}
-    labels = (
-        *(label for label in FOUR_CLASSES if label in found),
-        *sorted(found - {*FOUR_CLASSES}),
-    )
-    if not 2 <= len(labels) <= MOST_CLASSES:
-        raise RadiomorphError(f"the labels name {len(labels)} classes. Give 2 to {MOST_CLASSES}.")
-    if len(set(map(probability_column, labels))) < len(labels):
-        raise RadiomorphError(f"two of {labels} differ only in punctuation. Rename one.")
+def classes_in(sources: Sequence[Source]) -> tuple[str, ...]:
+    return checked_classes({source.label for source in sources})
+
+
+def checked_classes(found: set[str]) -> tuple[str, ...]:
+    """In the order of a model's outputs."""
+    usual = (label for label in FOUR_CLASSES if label in found)
+    labels = (*usual, *sorted(found - {*FOUR_CLASSES}))
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise RadiomorphError(f"the labels name {len(labels)} classes. Give 2 to {MAX_CLASSES}.")
+    for label in labels:
+        column = probability_column(label).encode("ascii", "backslashreplace")
+        if len(column) > MAX_CLASS_NAME + 2 or not label.isprintable():
+            raise RadiomorphError(
+                f"{label!r} cannot name a column. Use up to {MAX_CLASS_NAME} plain characters."
+            )
+        if label in KINDS and label not in FOUR_CLASSES:
+            raise RadiomorphError(f"{label!r} is radiomorph's name for part of a class. Rename it.")
+    if len({*map(probability_column, labels), "p_type_ii"}) <= len(labels):
+        raise RadiomorphError(f"two of {labels} would share a column's name. Rename one.")
     return labels
+
+
+def _as_fits(pixels: np.ndarray) -> bytes:
+    header = sky_header(pixels.shape, (0, 0))
+    del header["CTYPE?"]  # with no position, it is nobody's neighbour
+    fits.PrimaryHDU(pixels, header).writeto(content := io.BytesIO())
+    return content.getvalue()

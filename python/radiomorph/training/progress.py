@@ -4,7 +4,7 @@ import time
 from collections import deque
 from threading import Event
 
-from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Say, duration
+from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Log, duration
 from radiomorph.core.workers import usable_cores
 from radiomorph.models.caffe.log import Reading
 from radiomorph.training.recipes import Recipe
@@ -19,14 +19,14 @@ LONG_SECONDS = 3600
 
 
 def image_passes(recipe: Recipe) -> int:
-    return (1 + recipe.folds) * recipe.batch * sum(stage.iterations for stage in stages_of(recipe))
+    return recipe.nets * recipe.batch * sum(stage.iterations for stage in stages_of(recipe))
 
 
 def opening_estimate(recipe: Recipe, program: SolverProgram) -> str:
     images = image_passes(recipe)
     line = f"Preset {recipe.name}: {images:,} image passes with {program.title}."
-    if recipe.folds:
-        return f"{line} Each of its {1 + recipe.folds} nets gives its time left as it goes."
+    if recipe.mode == "ensemble":
+        return f"{line} Each of its {recipe.nets} nets gives its time left as it goes."
     if program.gpus and program.engine == "torch":
         return f"{line} A time estimate follows the first iterations."
     cores = usable_cores()
@@ -49,7 +49,7 @@ class Progress:
     """Turns one stage's readings into lines, with the time left at the recent rate."""
 
     def __init__(
-        self, stage: Stage, later_iterations: int, batch: int, say: Say, stop: Event | None = None
+        self, stage: Stage, later_iterations: int, batch: int, say: Log, stop: Event | None = None
     ) -> None:
         self.stage, self.later_iterations, self.batch = stage, later_iterations, batch
         self.say, self.stop = say, stop

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.data.sample import Source, located
+from radiomorph.data.sources import Source, located
 from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of
-from radiomorph.galaxies.prepare import PUBLISHED
 from radiomorph.models.model import load_model
+from radiomorph.models.preparation import PUBLISHED
 from radiomorph.predict.vote import Verdict
 from radiomorph.scoring.evaluate import scores_of, verdicts
 from radiomorph.scoring.metrics import with_interval

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,9 +15,12 @@ from radiomorph import __version__
 from radiomorph.core.atomic import locked, write_file
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.labels import CLASSES
-from radiomorph.core.progress import Say, say_on_stderr
+from radiomorph.core.progress import Log, say_on_stderr
+from radiomorph.core.resources import bundled
 from radiomorph.core.workers import thread_limits
-from radiomorph.data.sample import Sample
+from radiomorph.data.sample import Sample, joined
+from radiomorph.data.split import listed_sample
+from radiomorph.data.statements import LIKELIHOODS
 from radiomorph.models.batch_norm import folded
 from radiomorph.models.caffemodel import Weights, encode_weights, fill_blob, read_weights
 from radiomorph.models.model import Calibration, Model, Net, save_model
@@ -33,7 +36,7 @@ from radiomorph.training.stages import Stage
 
 
 @dataclass(frozen=True)
-class Workshop:
+class TrainingOptions:
     """Where, and on what, a recipe is run."""
 
     work: Path = Path("data")
@@ -43,7 +46,7 @@ class Workshop:
     lmdb: bool = False  # make the torch engine read LMDBs, as Caffe must
     torchrun: tuple[str, ...] = ()  # torchrun's flags, for several machines
     keep_snapshots: bool = False
-    say: Say = say_on_stderr
+    say: Log = say_on_stderr
     threads: int = 0  # of the solver; 0 is one for each core
     stop: threading.Event | None = None  # Ctrl-C, for a run that is not in the main thread
 
@@ -63,8 +66,9 @@ def fit(
     recipe: Recipe,
     training: Sample,
     validation: Sample,
-    workshop: Workshop,
+    workshop: TrainingOptions,
     initial: Weights | None = None,
+    extras: Sequence[Sample] = (),
 ) -> Path:
     """Solve whatever is not yet solved. Returns the run's folder, which then holds ``model/``."""
     for label, count in training.counts(recipe.labels).items():
@@ -73,10 +77,13 @@ def fit(
                 f"no {label} source is left to train on. Add some: each class needs its own."
             )
     program = workshop.program(recipe)
-    sets = {
-        "TRAIN": ImageSet.augmented(training, recipe, workshop.work / "sets"),
-        "TEST": ImageSet.plain(validation, workshop.work / "sets"),
-    }
+    root, everything = workshop.work / "sets", joined([training, *extras], training.preparation)
+    sets = {"TRAIN": ImageSet.augmented(everything, recipe, root)}
+    sets["TEST"] = ImageSet.plain(validation, root)
+    finishing = sets
+    if recipe.finish_on:
+        listed = listed_sample(training, bundled(recipe.finish_on))
+        finishing = sets | {"TRAIN": ImageSet.augmented(listed, recipe, root)}
     stages = plans.stages_of(recipe)
     described = asdict(recipe) | {"preparation": asdict(training.preparation)}
     settings = {
@@ -87,6 +94,7 @@ def fit(
         **({"keep_snapshots": True} if workshop.keep_snapshots else {}),
         **({"initial": _digest(initial)} if initial else {}),
         "sets": {phase: images.folder.name for phase, images in sets.items()},
+        "finishing": finishing["TRAIN"].folder.name,
         "net": as_text(plans.solved_net(recipe, 2)),
         "solvers": [as_text(plans.solver_settings(recipe, stage, 0, False)) for stage in stages],
     }
@@ -105,7 +113,8 @@ def fit(
             if not stage.iterations:
                 weights[stage.name] = start
                 continue
-            _write_stage(folder / stage.name, recipe, stage, sets, start, workshop, program)
+            images = finishing if stage.warm else sets
+            _write_stage(folder / stage.name, recipe, stage, images, start, workshop, program)
             later = sum(stage.iterations for stage in stages[number + 1 :])
             progress = Progress(stage, later, recipe.batch, workshop.say, workshop.stop)
             final = solve(
@@ -118,10 +127,13 @@ def fit(
             "program": program.title,
             "recipe": described | {"net": Path(recipe.net).name},
             "sources": training.counts(recipe.labels),
+            "images": len(everything.sources),
         }
-        neutral = Calibration(1.0, (0.0,) * len(recipe.labels)) if recipe.folds else None
-        model = Model(nets, training.preparation, record, neutral)
-        save_model(model, folder / "model", half=bool(recipe.rank or recipe.folds))
+        model = Model(nets, training.preparation, record)
+        if recipe.mode == "ensemble":
+            neutral = Calibration(1.0, (0.0,) * len(recipe.outputs))
+            model = replace(model, combine="cascade", calibration=neutral)
+        save_model(model, folder / "model", half=bool(recipe.rank) or recipe.mode == "ensemble")
         if not workshop.keep_snapshots:
             for stage in stages:
                 shutil.rmtree((folder / stage.name / PREFIX).parent, ignore_errors=True)
@@ -160,7 +172,7 @@ def _write_stage(
     stage: Stage,
     sets: dict[str, ImageSet],
     start: Weights,
-    workshop: Workshop,
+    workshop: TrainingOptions,
     program: SolverProgram,
 ) -> None:
     """The records, prototxts and starting weights of one stage."""
@@ -183,11 +195,13 @@ def _write_stage(
         sources[phase] = os.path.relpath(path.resolve(), folder.resolve()), batch
     solver = plans.solver_settings(recipe, stage, test_iterations, bool(program.gpus))
     write_file(folder / SOLVER, as_text(solver))
-    write_file(folder / plans.TRAIN_NET, as_text(plans.training_net(recipe, stage, sources)))
+    net = plans.training_net(recipe, stage, sources, program.infogain_takes_logits)
+    write_file(folder / plans.TRAIN_NET, as_text(net))
     if start:
         net = plans.solved_net(recipe, len(stage.labels))
         write_file(folder / INITIAL_WEIGHTS, encode_weights(net, start))
-    elif recipe.infogain:
+    if recipe.infogain or recipe.separate_questions:
         rarity = 1 / np.array(list(sets["TRAIN"].sample.counts().values()))
-        matrix = np.diag(rarity / rarity.mean())[None, None]
-        write_file(folder / plans.INFOGAIN, fill_blob(message("Blob"), matrix).SerializeToString())
+        matrix = np.diag(rarity / rarity.mean()) if recipe.infogain else [*LIKELIHOODS.values()]
+        blob = fill_blob(message("Blob"), np.array(matrix)[None, None])
+        write_file(folder / plans.LOSS_MATRIX, blob.SerializeToString())

@@ -21,7 +21,13 @@ def command_line(program: SolverProgram, folder: Path, resume_from: int) -> list
     """Paths are relative to the stage, since Caffe splits ``-weights`` on commas and spaces."""
     command = [*program.command, "-solver", SOLVER]
     if resume_from:
-        return [*command, "-snapshot", snapshot_paths(resume_from)[0]]
+        return [
+            *(program.resume_command or program.command),
+            "-solver",
+            SOLVER,
+            "-snapshot",
+            snapshot_paths(resume_from)[0],
+        ]
     if (folder / INITIAL_WEIGHTS).exists():
         return [*command, "-weights", INITIAL_WEIGHTS]
     return command
@@ -89,7 +95,17 @@ def _run(
                 _await_snapshot(process, folder)
             raise
         finally:
-            process.terminate()
+            _end(process)
+
+
+def _end(process: subprocess.Popen[str]) -> None:
+    """Return only once the solver has gone. It is read to the end, so no full pipe can hold it."""
+    process.terminate()
+    try:
+        process.communicate(timeout=SNAPSHOT_WAIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
 
 
 def _await_snapshot(process: subprocess.Popen[str], folder: Path) -> None:

@@ -5,17 +5,15 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from radiomorph.core.errors import RadiomorphError, needing_extra
+from radiomorph.core.workers import KEEP_FREED_MEMORY
 from radiomorph.models.caffe.locate import Caffe, find_caffe
 from radiomorph.models.caffe.log import failure
 
-# Otherwise glibc maps and unmaps every activation, which costs PyTorch a fifth of its time.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 31),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 31),
-}
+# These releases hang when they are resumed on several GPUs (NVIDIA/caffe#255).
+HANGS_FROM, HANGS_UNTIL = (0, 15), (0, 16, 2)
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ class SolverProgram:
     gpus: int = 0
     batch_divisor: int = 1  # the prototxt's batch_size is the total batch over this
     environment: Mapping[str, str] = field(default_factory=dict)
+    infogain_takes_logits: bool = True  # NVIDIA's InfogainLoss takes probabilities
+    resume_command: tuple[str, ...] = ()  # if it must differ
 
 
 def solver_program(
@@ -50,9 +50,15 @@ def solver_program(
 
 def _caffe_program(caffe: Caffe, gpus: str | None, batch: int) -> SolverProgram:
     # Ctrl-C is ours to handle: NVIDIA's 0.17.3 and 0.17.4 can crash on it before they snapshot.
-    command = (str(caffe.program), "train", "-sigint_effect", "none")
+    command: tuple[str, ...] = (str(caffe.program), "train", "-sigint_effect", "none")
+    release = tuple(map(int, re.findall(r"\d+", caffe.version)[:3]))
+    program = SolverProgram(
+        "caffe", f"{caffe} on the CPU", command, infogain_takes_logits=not caffe.is_nvidia
+    )
+    if gpus is None and caffe.is_nvidia and release >= (0, 17):
+        raise RadiomorphError(f"{caffe} cannot run without a GPU. Add GPUS, or use ENGINE=torch.")
     if gpus is None:
-        return SolverProgram("caffe", f"{caffe} on the CPU", command)
+        return program
     count = _count_gpus(caffe) if gpus == "all" else len(gpus.split(","))
     if batch % count:
         counts = ", ".join(str(n) for n in range(1, count) if batch % n == 0)
@@ -62,9 +68,11 @@ def _caffe_program(caffe: Caffe, gpus: str | None, batch: int) -> SolverProgram:
         )
     # BVLC's batch_size is for each GPU. NVIDIA's fork divides it itself.
     divisor = 1 if caffe.is_nvidia else count
-    return SolverProgram(
-        "caffe", f"{caffe} on GPU {gpus}", (*command, "-gpu", gpus), count, divisor
-    )
+    if count > 1 and HANGS_FROM <= release < HANGS_UNTIL:
+        first = "0" if gpus == "all" else gpus.split(",")[0]  # the total batch stays the same
+        program = replace(program, resume_command=(*command, "-gpu", first))
+    title, command = f"{caffe} on GPU {gpus}", (*command, "-gpu", gpus)
+    return replace(program, title=title, command=command, gpus=count, batch_divisor=divisor)
 
 
 def _count_gpus(caffe: Caffe) -> int:
@@ -101,4 +109,4 @@ def _torch_program(gpus: str | None, precision: str, torchrun: Sequence[str]) ->
         launcher += tuple(torchrun) or ("--standalone",)
     title = f"PyTorch on {f'GPU {gpus}' if gpus else 'the CPU'}"
     command = (sys.executable, *launcher, *module)
-    return SolverProgram("torch", title, command, count, environment=_KEEP_FREED_MEMORY)
+    return SolverProgram("torch", title, command, count, environment=KEEP_FREED_MEMORY)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from radiomorph.core.errors import blaming
-from radiomorph.core.labels import CLASSES, PAIRS
+from radiomorph.core.labels import CLASSES, PAIRS, classes_of
 from radiomorph.core.resources import bundled
 from radiomorph.models.batch_norm import normalised
 from radiomorph.models.graph import declared_input, learned_settings, read_net, steps
@@ -14,11 +14,10 @@ from radiomorph.training.recipes import Recipe
 from radiomorph.training.snapshots import PREFIX
 
 THREE_CLASS, ONE_NET = "three-class", "net"
-TRAIN_NET, INFOGAIN = "train_val.prototxt", "infogain.binaryproto"
-WARM_RATE = 0.1  # ours: share of the base rate for a pair that starts from the three-class net
+TRAIN_NET, LOSS_MATRIX = "train_val.prototxt", "loss_matrix.binaryproto"
 PIXEL_SCALE = 0.3  # ours: scaled fillers treat the 0–255 input as if multiplied by this
-MOST_GPU_SNAPSHOTS = 6  # ours: a modern GPU finishes an epoch about as fast as it can be saved
-DISPLAY, FEWEST_TESTS = 10, 4  # ours: iterations between losses; tests in a short schedule
+MAX_GPU_SNAPSHOTS = 6  # ours: a modern GPU finishes an epoch about as fast as it can be saved
+DISPLAY, MIN_TESTS = 10, 4  # ours: iterations between losses; tests in a short schedule
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,11 @@ class Stage:
 
 def stages_of(recipe: Recipe) -> list[Stage]:
     def stage(name: str, labels: tuple[str, ...], epochs: float, warm: bool) -> Stage:
-        epoch = math.ceil(len(labels) * recipe.images_per_class / recipe.batch)
+        epoch = math.ceil(len(classes_of(labels)) * recipe.images_per_class / recipe.batch)
         return Stage(name, labels, math.ceil(epochs * epoch), epoch, warm)
 
-    if recipe.folds:
-        return [stage(ONE_NET, recipe.labels, recipe.epochs, False)]
+    if recipe.mode == "ensemble":
+        return [stage(ONE_NET, recipe.outputs, recipe.epochs, False)]
     shared = recipe.three_class_epochs > 0
     first = [stage(THREE_CLASS, CLASSES, recipe.three_class_epochs, False)] if shared else []
     return first + [stage(name, labels, recipe.epochs, shared) for name, labels in PAIRS.items()]
@@ -62,7 +61,12 @@ def solved_net(recipe: Recipe, outputs: int) -> Message:
     return normalised(net) if recipe.batch_norm else net
 
 
-def training_net(recipe: Recipe, stage: Stage, sources: dict[str, tuple[str, int]]) -> Message:
+def training_net(
+    recipe: Recipe,
+    stage: Stage,
+    sources: dict[str, tuple[str, int]],
+    infogain_takes_logits: bool = True,
+) -> Message:
     """The solved net between its data and its loss. ``sources`` is a path and a batch by phase."""
     body = solved_net(recipe, len(stage.labels))
     net = message("Net", name=body.name)
@@ -79,9 +83,14 @@ def training_net(recipe: Recipe, stage: Stage, sources: dict[str, tuple[str, int
         net.layer.add(
             name="accuracy", type="Accuracy", bottom=bottom, top=["accuracy"], include=only_test
         )
+    is_infogain = recipe.infogain and stage.name == THREE_CLASS
+    if is_infogain and not infogain_takes_logits:
+        net.layer.add(name="softmax", type="Softmax", bottom=bottom[:1], top=["softmax"])
+        bottom = ["softmax", "label"]
     loss = net.layer.add(name="loss", type="SoftmaxWithLoss", bottom=bottom, top=["loss"])
-    if recipe.infogain and stage.name == THREE_CLASS:
-        loss.type, loss.infogain_loss_param.source = "InfogainLoss", INFOGAIN
+    if is_infogain or recipe.separate_questions:  # whose loss is in the torch engine only
+        loss.type = "InfogainLoss" if is_infogain else "LikelihoodLoss"
+        loss.infogain_loss_param.source = LOSS_MATRIX
     return net
 
 
@@ -97,13 +106,13 @@ def solver_settings(recipe: Recipe, stage: Stage, test_iterations: int, on_gpu: 
     solver.max_iter, solver.random_seed = stage.iterations, recipe.seed
     solver.solver_mode = "GPU" if on_gpu else "CPU"
     solver.display = solver.average_loss = DISPLAY
-    tests = 1 if stage.warm else FEWEST_TESTS
+    tests = 1 if stage.warm else MIN_TESTS
     interval = max(1, min(stage.epoch, stage.iterations // tests))
-    solver.snapshot = max(interval, stage.iterations // MOST_GPU_SNAPSHOTS if on_gpu else 0)
+    solver.snapshot = max(interval, stage.iterations // MAX_GPU_SNAPSHOTS if on_gpu else 0)
     if solver.lr_policy == "step":
         solver.stepsize = math.ceil(stage.iterations / 3)  # DIGITS: a step every 33%
     if stage.warm:
-        solver.base_lr *= WARM_RATE
+        solver.base_lr *= recipe.warm_rate
     if test_iterations:
         solver.test_iter, solver.test_interval = test_iterations, interval
         solver.test_initialization = False

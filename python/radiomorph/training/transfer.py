@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from radiomorph.core.atomic import write_file
+from radiomorph.core.labels import BENT, BENT_I, BENT_II
 from radiomorph.models.caffemodel import Weights
 from radiomorph.models.graph import steps
 from radiomorph.models.model import Model
@@ -35,6 +36,8 @@ def starting_point(
     def rows(blob: np.ndarray) -> np.ndarray:
         """A class that the net knows keeps its output, and a new one starts from their mean."""
         known = dict(zip(parent.labels, blob, strict=True))
+        if BENT_I in known:
+            known[BENT] = 0.75 * known[BENT_I] + 0.25 * known[BENT_II]  # as common as they are
         return np.array([known.get(label, blob.mean(axis=0)) for label in recipe.labels])
 
     last = learned[-1].layer.name

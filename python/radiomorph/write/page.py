@@ -1,62 +1,76 @@
-"""One self-contained page of a survey's galaxies, to sort and filter."""
+"""One self-contained page with a sample of a survey's galaxies, to sort and filter."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
+from typing import Any
 
+import cv2
 import numpy as np
-from astropy.table import Table
 
-from radiomorph.core.errors import RadiomorphError
-from radiomorph.surveys.mosaic import Cut, Mosaic
-from radiomorph.write.thumbnails import as_png, stretched
+from radiomorph.core.statuses import MEANINGS
+from radiomorph.write.guard import UNSEALED
 
-MOST_OF_A_CLASS = 100  # ours: a page of some megabytes
-LEAST_HALF, MOST_HALF = 24, 150  # pixels from a thumbnail's centre to its side
+SPREAD, EXTREMES = 60, 20  # ours: of each class, for a page of some megabytes
 
 
-def gallery_page(galaxies: Table, mosaics: Sequence[Mosaic]) -> str:
-    """Of a large class it shows an even spread, from the most to the least confident."""
-    shown: list[int] = []
-    labels = np.unique(galaxies["label"]).tolist()
-    for label in labels:
-        members = np.flatnonzero(galaxies["label"] == label)
-        members = members[np.argsort(-galaxies["probability"][members], kind="stable")]
-        places = np.unique(np.linspace(0, len(members) - 1, MOST_OF_A_CLASS).round().astype(int))
-        shown += members[places].tolist()
-    cards: list[str] = []
-    for mosaic in {mosaic.name: mosaic for mosaic in mosaics}.values():
-        if here := [row for row in shown if galaxies["mosaic"][row] == mosaic.name]:
-            chosen = galaxies[here]
-            halves = np.clip(
-                0.8 * np.array(chosen["size"]) / mosaic.pixel_arcsec, LEAST_HALF, MOST_HALF
-            )
-            cuts = mosaic.cutouts(
-                np.c_[np.array(chosen["ra"]), np.array(chosen["dec"])], halves.astype(int).tolist()
-            )
-            cards += map(_card, chosen, cuts)
+def sampled(labels: np.ndarray, probabilities: np.ndarray, brightness: np.ndarray) -> np.ndarray:
+    """Of each class: the surest, the brightest, and an even spread down to the least sure."""
+    shown = [np.empty(0, int)]
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        members = members[np.argsort(-probabilities[members], kind="stable")]
+        spread = np.linspace(0, len(members) - 1, SPREAD).round().astype(int)
+        brightest = np.argsort(-brightness[members], kind="stable")[:EXTREMES]
+        shown += [members[:EXTREMES], members[spread], members[brightest]]
+    return np.unique(np.concatenate(shown))
+
+
+def gallery_page(cards: Sequence[str], counts: Mapping[str, int], meta: Mapping[str, str]) -> str:
+    """``counts`` is the number of galaxies of each class in the whole survey."""
+    total = sum(counts.values())
+    scope = f"This page holds all {total:,} galaxies."
+    if len(cards) < total:
+        scope = (
+            f"This page is a sample: {len(cards):,} of {total:,} galaxies. Of each class it holds "
+            f"the {EXTREMES} surest, the {EXTREMES} brightest, and a spread of the rest."
+        )
+    options = (
+        f'<option value="{escape(label)}">{escape(label)} ({count:,} in the survey)</option>'
+        for label, count in counts.items()
+    )
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.substitute(
-        {key: escape(value) for key, value in galaxies.meta.items()},
-        shown=f"{len(cards):,} of {len(galaxies):,}",
-        labels="".join(f"<option>{escape(label)}</option>" for label in labels),
+        {key: escape(value) for key, value in meta.items()},
+        scope=scope,
+        seal=UNSEALED,
+        labels="".join(options),
         cards="\n".join(cards),
     )
 
 
-def _card(galaxy: Table.Row, cut: Cut) -> str:
-    try:
-        pixels = cut.read()
-    except RadiomorphError:  # a damaged part of the file, beside the galaxy
-        pixels = np.zeros((2, 2))
-    png = base64.b64encode(as_png(stretched(pixels))).decode()
-    keys = ("galaxy", "label", "probability", "status", "size", "flux")
-    data = " ".join(f'data-{key}="{escape(str(galaxy[key]))}"' for key in keys)
+def card(galaxy: Any, name: str, picture: np.ndarray) -> str:
+    """``galaxy`` is its row of the table."""
+    jpeg = base64.b64encode(cv2.imencode(".jpg", picture)[1].tobytes()).decode()
+    keys = ("galaxy", "label", "probability", "status", "size", "flux", "oddness")
+    data = " ".join(f'data-{key}="{escape(str(np.ma.filled(galaxy[key], 0)))}"' for key in keys)
     return (
-        f'<figure {data}><img alt="" src="data:image/png;base64,{png}"><figcaption>'
-        f"<b>{escape(galaxy['label'])}</b> {galaxy['probability']:.2f} {escape(galaxy['status'])}"
-        f"<br>no. {galaxy['galaxy']}, {galaxy['size']:.0f}″, {1000 * galaxy['flux']:.1f} mJy"
+        f'<figure {data} tabindex="0"><img alt="" src="data:image/jpeg;base64,{jpeg}"><figcaption>'
+        f"<b>{escape(galaxy['label'])}</b> {galaxy['probability']:.2f} "
+        f'<abbr title="{escape(MEANINGS[galaxy["status"]])}">{galaxy["status"]}</abbr>'
+        f"<br>no. {galaxy['galaxy']} {escape(name)}<br>{measured_words(galaxy)}"
         f"<br>{galaxy['ra']:.4f} {galaxy['dec']:+.4f}</figcaption></figure>"
     )
+
+
+def measured_words(galaxy: Any) -> str:
+    facts = (
+        ("size", 1, "{:.0f}″"),
+        ("flux", 1000, "{:.1f} mJy"),
+        ("fr_ratio", 1, "FR ratio {:.2f}"),
+        ("bending_angle", 1, "bent {:.0f}°"),
+    )
+    known = (form.format(galaxy[k] * by) for k, by, form in facts if galaxy[k] is not np.ma.masked)
+    return ", ".join(known)

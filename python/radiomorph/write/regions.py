@@ -1,25 +1,35 @@
 """DS9 regions of classified galaxies. CARTA needs the header line, and a unit on each size."""
 
 import re
+from collections.abc import Iterable, Iterator
 
+import numpy as np
 from astropy.table import Table
 
 from radiomorph.core.labels import BENT, COMPACT, FRI, FRII
-from radiomorph.galaxies.screening import OK
+from radiomorph.core.statuses import OK
+from radiomorph.write.guard import CREATOR, UNSEALED
 
 _COLOURS = {FRI: "cyan", FRII: "red", BENT: "yellow", COMPACT: "white"}
 
 
-def ds9_regions(galaxies: Table) -> str:
-    """A circle around each galaxy, coloured by class, and dashed unless its status is ok."""
-    lines = ["# Region file format: DS9 version 4.1", f"# {galaxies.meta['creator']}", "icrs"]
+def ds9_regions(parts: Iterable[Table], links: Iterable[np.ndarray]) -> Iterator[str]:
+    """A circle around each galaxy, coloured by class, and dashed unless its status is ok.
+
+    Then a line for each of ``links``: a galaxy's number, its position, and a member's.
+    """
+    yield f"# Region file format: DS9 version 4.1\n# {CREATOR} {UNSEALED}\nicrs\n"
     names = ("galaxy", "ra", "dec", "size", "beam", "label", "probability", "status")
-    for number, ra, dec, size, beam, label, probability, status in zip(
-        *(galaxies[name].tolist() for name in names), strict=True
-    ):
-        text = re.sub(r"[^\w .+-]", "_", f"{number} {label} {probability:.2f}")
-        lines.append(
-            f'circle({ra:.6f},{dec:.6f},{size / 2 + beam:.1f}") # color='
-            f"{_COLOURS.get(label, 'green')} dash={int(status != OK)} text={{{text}}}"
-        )
-    return "\n".join(lines) + "\n"
+    for galaxies in parts:
+        for number, ra, dec, size, beam, label, probability, status in zip(
+            *(galaxies[name].tolist() for name in names), strict=True
+        ):
+            text = re.sub(r"[^\w .+-]", "_", f"{number} {label} {probability:.2f}")
+            yield (
+                f'circle({ra:.6f},{dec:.6f},{size / 2 + beam:.1f}") # color='
+                f"{_COLOURS.get(label, 'green')} dash={int(status != OK)} text={{{text}}}\n"
+            )
+    for part in links:
+        for number, *ends in part.tolist():
+            corners = ",".join(f"{degrees:.6f}" for degrees in ends)
+            yield f"line({corners}) # color=green tag={{galaxy {number:.0f}}}\n"

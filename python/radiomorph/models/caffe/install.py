@@ -17,7 +17,7 @@ LIBRARIES = (
     "python=3.8 libopencv=4.3 boost=1.72.0 protobuf=3.12 glog=0.4 gflags=2.2 hdf5=1.10.6 "
     "leveldb=1.18 lmdb libopenblas scikit-image=0.16 numpy<1.24"
 )
-_SOLVE = "import sys; from radiomorph.models.caffe.install import _solve_and_install as run; run(sys.argv[1])"
+_SOLVE = f"import sys, {__name__} as module; module._solve_and_install(sys.argv[1])"
 
 
 def install_private_caffe() -> None:

@@ -10,6 +10,7 @@ import torch
 from torch import distributed
 
 from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.workers import exit_with
 from radiomorph.training.torch_engine.solver import Solver
 
 
@@ -23,6 +24,7 @@ def main() -> None:
     parser.add_argument("-precision", choices=("auto", "float32", "bfloat16"), default="auto")
     flags = parser.parse_args()
 
+    exit_with(os.getppid())
     signals = []
     for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: signals.append(number))

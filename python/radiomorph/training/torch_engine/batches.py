@@ -1,5 +1,6 @@
 """What a Data layer gives: records of an LMDB, or views rendered on the device."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from radiomorph.data.augment import expose, textures
 from radiomorph.galaxies import fovea
+from radiomorph.models.preparation import Preparation
 from radiomorph.models.schema import message
 
 
@@ -46,16 +48,16 @@ def _from_lmdb(source: str, device: torch.device) -> Records:
 
 def _from_views(source: str, device: torch.device) -> Records:
     with np.load(source) as stored:
-        views, side, is_fovea = stored["views"], int(stored["size"]), bool(stored["is_fovea"])
+        views, preparation = stored["views"], Preparation(**json.loads(str(stored["preparation"])))
         fields, labels = (
             torch.tensor(stored[name], device=device) for name in ("fields", "labels")
         )
     columns = {name: torch.tensor(views[name].copy(), device=device) for name in views.dtype.names}
-    field = fields.shape[-1]
-    patterns = torch.tensor(textures(side, field, is_fovea), device=device)
+    side, field = preparation.size, preparation.field
+    patterns = torch.tensor(textures(preparation), device=device)
     places = np.mgrid[:side, :side].T
-    if is_fovea:
-        places = fovea.offsets(side) + (side - 1) / 2
+    if preparation.view == "fovea":
+        places = fovea.offsets(preparation) + (side - 1) / 2
     points = torch.tensor(np.dstack([places, np.ones((side, side))]), device=device).float()
     # grid_sample places the field's first and last pixels at −1 and 1.
     columns["matrix"] *= 2 / (field - 1)
@@ -67,7 +69,7 @@ def _from_views(source: str, device: torch.device) -> Records:
         grid = (view.pop("matrix") @ points.view(-1, 3).T).mT.view(-1, side, side, 2)
         sources, pattern = view.pop("source"), patterns[view.pop("specks")]
         warped = functional.grid_sample(fields[sources, None].float(), grid, align_corners=True)
-        if is_fovea:
+        if preparation.view != "crop":
             warped *= 255 / warped.amax((2, 3), keepdim=True).clamp(min=1)
         exposure = {name: column[:, None, None] for name, column in view.items()}
         return expose(warped[:, 0], exposure, *pattern.unbind(1)), labels[sources]

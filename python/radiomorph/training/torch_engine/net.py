@@ -133,12 +133,12 @@ class CaffeNet(nn.Module):
         return y
 
 
-def loss_weights(layer: Message, classes: int) -> Tensor:
-    """H in Caffe's InfoGain loss, −Σₖ H[label, k] log pₖ. Softmax loss is the identity's."""
-    if layer.type != "InfogainLoss":
-        return torch.eye(classes)
+def loss_matrix(layer: Message, outputs: int) -> Tensor:
+    """By label and output: H of Caffe's InfoGain loss, our likelihoods, or else the identity."""
+    if not layer.infogain_loss_param.source:
+        return torch.eye(outputs)
     blob = message("Blob").FromString(Path(layer.infogain_loss_param.source).read_bytes())
-    return torch.tensor(blob_array(blob, (1, 1, classes, classes))[0, 0])
+    return torch.tensor(blob_array(blob, (1, 1, blob.shape.dim[2], outputs))[0, 0])
 
 
 def _local_response_norm(x: Tensor, settings: Message) -> Tensor:

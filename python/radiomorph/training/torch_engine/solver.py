@@ -14,11 +14,11 @@ from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.caffemodel import blob_array, encode_weights, fill_blob, read_weights
 from radiomorph.models.schema import Message, message, parse_text
 from radiomorph.training.torch_engine.batches import open_records
-from radiomorph.training.torch_engine.net import CaffeNet, loss_weights
+from radiomorph.training.torch_engine.net import CaffeNet, loss_matrix
 from radiomorph.training.torch_engine.update import Updater
 
 TRAIN, TEST = 0, 1  # Caffe's phases
-_AROUND_THE_NET = ("Data", "Accuracy", "SoftmaxWithLoss", "InfogainLoss")
+_AROUND_THE_NET = ("Data", "Accuracy", "SoftmaxWithLoss", "InfogainLoss", "LikelihoodLoss")
 
 
 class Solver:
@@ -39,7 +39,8 @@ class Solver:
         self.seed = max(self.settings.random_seed, 0)
         self.net = CaffeNet(self.deploy, self.seed, dtype).to(device)
         [loss] = (layer for layer in definition.layer if layer.type.endswith("Loss"))
-        self.loss_weights = loss_weights(loss, self.net.steps[-1].output_shape[0]).to(device)
+        self.loss_matrix = loss_matrix(loss, self.net.steps[-1].output_shape[0]).to(device)
+        self.is_likelihood = loss.type == "LikelihoodLoss"
         self.updater = Updater(self.settings, self.net)
         self.device, self.iteration = device, 0
         self.leads_machine = os.environ.get("LOCAL_RANK", "0") == "0"
@@ -92,7 +93,10 @@ class Solver:
         self._log("Optimization Done.")
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return -(self.loss_weights[labels] * logits.log_softmax(1)).sum(1)
+        """−Σₖ H[label, k] log pₖ; or −log Σₖ H[label, k] pₖ for a label that allows several."""
+        if self.is_likelihood:
+            return -(self.loss_matrix[labels].log() + logits.log_softmax(1)).logsumexp(1)
+        return -(self.loss_matrix[labels] * logits.log_softmax(1)).sum(1)
 
     @torch.no_grad()
     def _test(self) -> None:
@@ -103,7 +107,9 @@ class Solver:
         for part in np.array_split(numbers, -(-len(numbers) // self.batch[TRAIN])):
             images, labels = self.records[TEST].batch(part)
             logits = self.net(images)
-            scores.append(torch.stack([logits.argmax(1) == labels, self._losses(logits, labels)]))
+            rows = self.loss_matrix[labels]
+            is_right = rows.gather(1, logits.argmax(1, keepdim=True))[:, 0] == rows.amax(1)
+            scores.append(torch.stack([is_right, self._losses(logits, labels)]))
         accuracy, loss = torch.cat(scores, dim=1).mean(1).tolist()
         self._log(f"    Test net output #0: accuracy = {accuracy:.6g}")
         self._log(f"    Test net output #1: loss = {loss:.6g}")

@@ -1,4 +1,4 @@
-"""Figures of results: a gallery of classified images, and a model's scores."""
+"""Figures of results: a gallery of classified images, a model's scores, and an assessment."""
 
 import io
 from collections.abc import Sequence
@@ -12,35 +12,39 @@ from matplotlib.figure import Figure
 
 from radiomorph.core.atomic import write_file
 from radiomorph.core.labels import probability_column
+from radiomorph.galaxies.paper import centre
 from radiomorph.models.model import Model
-from radiomorph.predict.cascade import Predict, open_predictor
-from radiomorph.read.inputs import as_image, named_inputs
+from radiomorph.predict.predictor import Predictor
+from radiomorph.scoring.assess import BINS, Assessment
 from radiomorph.scoring.evaluate import Evaluation
-from radiomorph.surveys.classification import inspect
+from radiomorph.surveys.classification import Stated, portrait_of, sight
 from radiomorph.write.guard import CREATOR
-from radiomorph.write.thumbnails import stretched, window_of
+from radiomorph.write.page import measured_words
+from radiomorph.write.thumbnails import annotated, stretched
 
-MOST_ROWS, MOST_MISTAKES = 24, 12
+MAX_ROWS, MAX_MISTAKES, MISTAKE_SIDE = 24, 12, 150
 OCCLUSION_STEPS = 8  # patches a side
 _TITLES = ("image", "what the net saw", "probabilities", "where it looked")
 
 
-def plot_gallery(inputs: Any, table: Table, model: Model, path: Path) -> None:
-    """The first images that were classified. ``table`` is what ``classify`` gave for the inputs."""
-    pairs = zip(named_inputs(inputs), table, strict=True)
-    rows = [(named, row) for named, row in pairs if row["label"]][:MOST_ROWS]
+def plot_gallery(table: Table, stated: Stated, model: Model, path: Path) -> None:
+    """The first images that were classified. ``table`` is what ``classify`` gave for some files."""
+    rows = table[table["label"] != ""][:MAX_ROWS]
     figure = Figure(figsize=(9, 0.4 + 2.2 * max(len(rows), 1)))
     figure.subplots_adjust(
         0.02, 0.2 / figure.get_figheight(), 0.98, 1 - 0.7 / figure.get_figheight(), 0.5, 0.4
     )
-    with open_predictor(model) as predict:
-        for number, ((name, item), row) in enumerate(rows):
-            view = inspect(name, item, model.preparation).view
+    with Predictor(model) as predict:
+        for number, row in enumerate(rows):
+            sighting = sight(sky := stated.image(Path(name := row["source"])), model)
+            view = sighting.view
             assert view is not None
             image, seen, bars, looked = (
                 figure.add_subplot(len(rows), 4, 4 * number + n) for n in (1, 2, 3, 4)
             )
-            _show(image, window_of(as_image(item), model.preparation))
+            image.imshow(annotated(portrait_of(sky, sighting), sighting.sketch)[..., ::-1])
+            image.set_axis_off()
+            image.text(0, -0.02, measured_words(row), va="top", size=7, transform=image.transAxes)
             _show(seen, stretched(view))
             values = [row[probability_column(label)] for label in model.labels]
             bars.barh(model.labels[::-1], values[::-1])
@@ -52,7 +56,7 @@ def plot_gallery(inputs: Any, table: Table, model: Model, path: Path) -> None:
                 f"{Path(name).name[:48]}: {row['label']} {row['probability']:.2f} ({row['status']})"
             )
             image.set_title(_printable(caption), loc="left", fontsize=9, parse_math=False)
-    for column, title in enumerate(_TITLES if rows else ["nothing was classified"]):
+    for column, title in enumerate(_TITLES if len(rows) else ["nothing was classified"]):
         figure.text(0.11 + 0.262 * column, 1 - 0.25 / figure.get_figheight(), title, ha="center")
     _save(figure, path)
 
@@ -68,11 +72,35 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
     reliability.scatter(confidence, accuracy, 20 + 600 * share)
     reliability.set(xlabel="probability", ylabel="share right", title="Reliability", aspect=1)
     bottom.suptitle("The most confident mistakes")
-    for place, (source, label, probability) in enumerate(evaluation.mistakes()[:MOST_MISTAKES]):
-        axis = bottom.add_subplot(2, MOST_MISTAKES // 2, place + 1)
-        _show(axis, window_of(source.image(), evaluation.model.preparation))
+    for place, (source, label, probability) in enumerate(evaluation.mistakes()[:MAX_MISTAKES]):
+        axis = bottom.add_subplot(2, MAX_MISTAKES // 2, place + 1)
+        _show(axis, stretched(centre(source.image().pixels, MISTAKE_SIDE)))
         caption = f"{Path(source.name).name[:22]}\n{source.label} as {label} {probability:.2f}"
         axis.set_title(_printable(caption), fontsize=8, parse_math=False)
+    _save(figure, path)
+
+
+def plot_assessment(assessment: Assessment, path: Path) -> None:
+    """Completeness and purity of each class, by size and by brightness."""
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    truths, labels = (np.array(assessment.painted[name]) for name in ("truth", "label"))
+    titles = {"beams": "size in beams", "snr": "peak over noise"}
+    for column, axes in zip(BINS, figure.subplots(2, 2, sharey=True).T, strict=True):
+        names, bins = zip(*assessment.bins(column), strict=True)
+        for axis, among, quantity in zip(axes, (truths, labels), ("complete", "pure"), strict=True):
+            for label in dict.fromkeys(truths.tolist()):
+                hits = [(truths == labels)[inside & (among == label)] for inside in bins]
+                shares = np.array([hit.mean() if len(hit) > 2 else np.nan for hit in hits])
+                errors = np.sqrt(shares * (1 - shares) / np.maximum(list(map(len, hits)), 1))
+                axis.errorbar(
+                    range(len(names)), shares, errors, marker="o", label=_printable(label)
+                )
+            axis.set_xticks(range(len(names)), names)
+            axis.set(xlabel=titles[column], ylabel=quantity, ylim=(0, 1.03))
+    figure.axes[0].legend(frameon=False)
+    figure.suptitle(
+        f"{len(truths):,} {'simulated' if assessment.is_simulated else 'real'} galaxies"
+    )
     _save(figure, path)
 
 
@@ -87,14 +115,16 @@ def _confusion(axis: Any, counts: np.ndarray, labels: Sequence[str]) -> None:
     axis.set(xlabel="answer", ylabel="true class", title="Confusion")
 
 
-def _occlusion(view: np.ndarray, label: int, predict: Predict) -> np.ndarray:
+def _occlusion(view: np.ndarray, label: int, predict: Predictor) -> np.ndarray:
     """From 0 to 1: how far a class's probability falls when each part of the view is blanked."""
     edges = np.linspace(0, len(view), OCCLUSION_STEPS + 1).round().astype(int)
     views = np.repeat(view[None], OCCLUSION_STEPS**2, axis=0)
     for number, (row, column) in enumerate(np.ndindex(OCCLUSION_STEPS, OCCLUSION_STEPS)):
         views[number, edges[row] : edges[row + 1], edges[column] : edges[column + 1]] = 0
     changed, fall = (views != view).any(axis=(1, 2)), np.zeros(len(views))
-    fall[changed] = predict(view[None])[0, label] - predict(views[changed])[:, label]
+    fall[changed] = (
+        predict([view]).probabilities[0, label] - predict(views[changed]).probabilities[:, label]
+    )
     heat = cv2.resize(fall.reshape(OCCLUSION_STEPS, -1).clip(0), view.shape)
     return (heat / max(heat.max(), 1e-6)).clip(0, 1)
 

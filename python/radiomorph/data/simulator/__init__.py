@@ -1,0 +1,1 @@
+"""A radio sky whose truth is known, for training, tests and benchmarks."""

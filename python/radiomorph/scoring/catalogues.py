@@ -1,0 +1,38 @@
+"""Scoring a finished result against a list of labelled positions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.labels import FOUR_CLASSES, class_named
+from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs
+from radiomorph.read.tables import read_rows
+from radiomorph.scoring.metrics import Scores, score
+from radiomorph.surveys.saved import read_result
+
+
+def score_result(result: Path, labelled: Path) -> tuple[Scores, int]:
+    """The scores, and how many listed sources have no galaxy within 30″. Those count as wrong.
+
+    Of the galaxies there, a source takes the nearest, counting from each one's middle third.
+    """
+    galaxies = read_result(result)
+    galaxies = galaxies[np.ma.filled(galaxies["label"].astype(str), "") != ""]
+    with blaming(labelled):
+        rows = read_rows(labelled, ("ra", "dec", "label"))
+        positions = [row.position() for row in rows]
+    truths = [class_named(row.cells["label"]) or row.cells["label"] for row in rows]
+    places = np.ma.filled(np.ma.column_stack([galaxies["ra"], galaxies["dec"]]), np.nan)
+    sizes = np.ma.filled(galaxies["size"], 0)
+    pairs = close_pairs(positions, places.tolist(), SAME_SOURCE_ARCSEC)
+    if not pairs:
+        raise RadiomorphError(
+            f"{labelled}: no galaxy of {result} lies within {SAME_SOURCE_ARCSEC:g}″ of its "
+            "positions. Check that they are J2000 degrees."
+        )
+    nearest = {i: j for i, j, _ in sorted(pairs, key=lambda p: sizes[p[1]] / 3 - p[2])}
+    said = [str(galaxies["label"][nearest[i]]) if i in nearest else None for i in range(len(rows))]
+    named = {*truths, *filter(None, said)}
+    labels = (*(c for c in FOUR_CLASSES if c in named), *sorted(named - {*FOUR_CLASSES}))
+    return score(truths, said, labels), len(rows) - len(nearest)

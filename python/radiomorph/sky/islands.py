@@ -1,0 +1,188 @@
+"""Islands of emission, and the pieces that their deep saddles part them into."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from radiomorph.sky.beam import PIXELS_A_BEAM, beam_area
+from radiomorph.sky.noise import FLOOR_SIGMA
+from radiomorph.sky.regrid import Patch
+
+PEAK_SIGMA = 5.0  # PyBDSF's default
+# The rest are ours.
+EDGE_SIGMA = 2.6  # necks that the usual 3σ would only just break
+LISTED_SIGMA = 4.0  # a peak that is enough where the catalogue has a row
+DIFFUSE_BEAMS = 3.0  # an island of this area is real, however low its peak
+DIFFUSE_WIDTH, DIFFUSE_SIGMA = 2.5, 1.7  # smoothing in pixels, and four times what noise keeps
+MAX_SADDLE, MIN_DIP_SIGMA = 0.5, 3.0  # to part two peaks: of the lower one, and down from it
+_SQUARE = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
+_WITHIN_A_BEAM = np.array(sorted(_SQUARE[np.abs(_SQUARE) <= PIXELS_A_BEAM], key=abs))
+_AROUND = [(dy, dx) for dy in (0, -1, 1) for dx in (0, -1, 1)]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Apart from the two images and the touching pairs, each array has an entry a piece."""
+
+    numbers: np.ndarray  # an image: each pixel's piece, or −1
+    glow: np.ndarray  # an image: faint emission in σ, smoothed, with bright pixels held to 3
+    islands: np.ndarray
+    boxes: np.ndarray  # left, bottom, right and top; the last two are past the end
+    areas: np.ndarray  # in beams
+    fluxes: np.ndarray  # in the pixels' unit
+    centres: np.ndarray  # x + iy, weighted by brightness
+    spreads: np.ndarray  # the mean of |z − centre|², in pixels
+    stretches: np.ndarray  # the mean of (z − centre)², whose angle is twice the long axis's
+    summits: np.ndarray  # x + iy of the brightest pixel
+    peaks: np.ndarray
+    noises: np.ndarray
+    touching: np.ndarray  # pairs of pieces, with the lower number first
+    saddles: np.ndarray  # the brightness between each such pair
+
+    def __len__(self) -> int:
+        return len(self.fluxes)
+
+
+def find_islands(
+    patch: Patch, listed: np.ndarray, diffuse: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """An image of each pixel's island or −1, and the glow. ``listed`` is a catalogue's (x, y).
+
+    With ``diffuse``, an island also spreads over emission that shows only after smoothing.
+    """
+    heights = patch.pixels / patch.noise
+    glow = cv2.GaussianBlur(heights.clip(-FLOOR_SIGMA, FLOOR_SIGMA), (0, 0), DIFFUSE_WIDTH)
+    lit = (heights > (EDGE_SIGMA if diffuse else FLOOR_SIGMA)) | (
+        (glow > DIFFUSE_SIGMA) & ~patch.blank & diffuse
+    )
+    count, labels = cv2.connectedComponents(lit.view(np.uint8))
+    places = np.flatnonzero(lit)
+    owners, heights = labels.ravel()[places], heights.ravel()[places]
+    is_real = np.bincount(owners, minlength=count) >= DIFFUSE_BEAMS * beam_area()
+    is_real[owners[heights >= PEAK_SIGMA]] = True
+    is_listed = np.zeros(count, bool)
+    is_listed[pixels_at(labels, listed @ [1, 1j])] = True
+    is_real[owners[is_listed[owners] & (heights >= LISTED_SIGMA)]] = True
+    is_real[0] = False
+    numbers = np.full(lit.shape, -1, np.int32)
+    numbers.ravel()[places] = np.where(is_real, is_real.cumsum() - 1, -1)[owners]
+    return numbers, glow
+
+
+def find_pieces(patch: Patch, listed: np.ndarray, deblend: bool = True) -> Pieces:
+    islands, glow = find_islands(patch, listed, deblend)
+    parts = _deblended(patch, islands) if deblend else (islands, np.empty((0, 2), int), np.empty(0))
+    return measured_pieces(patch, islands, glow, *parts)
+
+
+def measured_pieces(
+    patch: Patch,
+    islands: np.ndarray,
+    glow: np.ndarray,
+    numbers: np.ndarray,
+    touching: np.ndarray,
+    saddles: np.ndarray,
+) -> Pieces:
+    places = np.flatnonzero(numbers >= 0)
+    places = places[np.lexsort((-patch.pixels.ravel()[places], numbers.ravel()[places]))]
+    owners, values = numbers.ravel()[places], patch.pixels.ravel()[places].astype(float)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    y, x = np.divmod(places, numbers.shape[1])
+    weights, spots = np.maximum(values, 1e-3 * patch.noise.ravel()[places]), x + 1j * y
+    totals = np.add.reduceat(weights, starts)
+    centres = np.add.reduceat(weights * spots, starts) / totals
+    offsets = spots - centres[owners]
+    lows, highs = (extreme.reduceat(np.c_[x, y], starts) for extreme in (np.minimum, np.maximum))
+    return Pieces(
+        numbers=numbers,
+        glow=glow,
+        islands=islands.ravel()[places[starts]],
+        boxes=np.c_[lows, highs + 1],
+        areas=np.diff(starts, append=len(places)) / beam_area(),
+        fluxes=totals / beam_area(),
+        centres=centres,
+        spreads=np.add.reduceat(weights * np.abs(offsets) ** 2, starts) / totals,
+        stretches=np.add.reduceat(weights * offsets**2, starts) / totals,
+        summits=spots[starts],
+        peaks=weights[starts],
+        noises=patch.noise.ravel()[places[starts]].astype(float),
+        touching=touching,
+        saddles=saddles,
+    )
+
+
+def pixels_at(image: np.ndarray, places: np.ndarray) -> Any:
+    """The nearest pixel to each x + iy."""
+    rows = np.minimum(np.maximum(places.imag + 0.5, 0), image.shape[0] - 1).astype(int)
+    columns = np.minimum(np.maximum(places.real + 0.5, 0), image.shape[1] - 1).astype(int)
+    return image[rows, columns]
+
+
+def under(numbers: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For each x + iy, the number at the nearest lit pixel within a beam, or −1."""
+    found = pixels_at(numbers, places[:, None] + _WITHIN_A_BEAM)
+    return found[np.arange(len(found)), (found >= 0).argmax(axis=1)]
+
+
+def _deblended(patch: Patch, islands: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pixel climbs to a peak, and peaks stay apart where the saddle between them is deep."""
+    places = np.flatnonzero(islands >= 0)
+    if not len(places):
+        return islands, np.empty((0, 2), int), np.empty(0)
+    values, noise = patch.pixels.ravel()[places], patch.noise.ravel()[places]
+    around = _neighbours(places, islands.shape)
+    tops = around[values[around].argmax(axis=0), np.arange(len(places))]
+    while (higher := tops[tops]).tobytes() != tops.tobytes():
+        tops = higher
+    summits, basins = np.unique(tops, return_inverse=True)
+    pairs, saddles = _saddles(basins, around, values)
+    roots = _merged(pairs, saddles, values[summits], noise[summits])
+    pieces = np.unique(roots, return_inverse=True)[1][basins]
+    numbers = np.full_like(islands, -1)
+    numbers.ravel()[places] = pieces
+    return numbers, *_saddles(pieces, around, values)
+
+
+def _neighbours(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """For each lit pixel, itself and its eight neighbours. An unlit one is replaced by itself."""
+    y, x = np.divmod(places, shape[1])
+    own, index = np.arange(len(places)), np.full((shape[0] + 2, shape[1] + 2), -1, np.int32)
+    index[y + 1, x + 1] = own
+    found = np.array([index[y + 1 + dy, x + 1 + dx] for dy, dx in _AROUND])
+    return np.where(found < 0, own, found)
+
+
+def _saddles(
+    owners: np.ndarray, around: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of regions that touch, each with its highest pass, the highest first."""
+    side, here = np.nonzero(owners[around] > owners)
+    there = around[side, here]
+    passes = np.minimum(values[here], values[there])
+    order = np.argsort(-passes, kind="stable")
+    keys = (owners[here] * len(owners) + owners[there])[order]
+    first = order[np.sort(np.unique(keys, return_index=True)[1])]
+    return np.c_[owners[here[first]], owners[there[first]]], passes[first]
+
+
+def _merged(
+    pairs: np.ndarray, saddles: np.ndarray, peaks: np.ndarray, noises: np.ndarray
+) -> list[int]:
+    """For each basin, the highest one that it is joined to."""
+    parents, heights = list(range(len(peaks))), peaks.tolist()
+    deep = np.minimum(MAX_SADDLE * peaks, peaks - MIN_DIP_SIGMA * noises)
+    deep = np.maximum(deep, EDGE_SIGMA * noises)
+    limits = np.where(peaks < PEAK_SIGMA * noises, -np.inf, deep).tolist()
+
+    def root(basin: int) -> int:
+        while parents[basin] != basin:
+            parents[basin] = basin = parents[parents[basin]]
+        return basin
+
+    for pair, saddle in zip(pairs.tolist(), saddles.tolist(), strict=True):
+        lower, higher = sorted(map(root, pair), key=heights.__getitem__)
+        if saddle > limits[lower]:
+            parents[lower] = higher
+    return list(map(root, range(len(peaks))))

@@ -1,0 +1,110 @@
+"""A survey's five files. They are all replaced, or none is."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from radiomorph.core.atomic import new_files
+from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.records import Look
+from radiomorph.predict.likeness import likeness_model
+from radiomorph.sky.regrid import Cut, cut_of
+from radiomorph.surveys.checkpoints import load
+from radiomorph.surveys.jobs import look_in
+from radiomorph.surveys.result import Survey, parts_of
+from radiomorph.surveys.tiles import Mosaic
+from radiomorph.write import page
+from radiomorph.write.formats import check_table_output, write_parts
+from radiomorph.write.guard import check_output, seal
+from radiomorph.write.looks import looks_path, write_looks
+from radiomorph.write.regions import ds9_regions
+from radiomorph.write.thumbnails import annotated, half_side, portrait
+
+NOISE_MARGIN = 15  # ours: pixels around a portrait, in which its noise is measured
+
+
+def outputs_of(output: Path) -> list[Path]:
+    """The classified catalogue, the table of galaxies, the regions, the gallery and the looks."""
+    endings = (f".galaxies{output.suffix}", ".reg", ".html")
+    beside = (output.with_name(output.stem + ending) for ending in endings)
+    return [output, *beside, looks_path(output)]
+
+
+def check_outputs(output: Path, inputs: Sequence[Path] = ()) -> None:
+    for number, path in enumerate(outputs_of(output)):
+        check_table_output(path, inputs) if number < 2 else check_output(path, (), inputs)
+
+
+def write_outputs(
+    result: Survey, output: Path, mosaics: Sequence[Mosaic], checkpoints: Sequence[Path]
+) -> None:
+    """``mosaics`` and ``checkpoints`` have an entry a job."""
+    check_outputs(output)  # again, as one may have been edited during a long run
+    with (
+        blaming(output),
+        new_files(outputs_of(output)) as (rows, galaxies, regions, gallery, looks),
+    ):
+        write_parts(result.row_parts, rows, output.suffix)
+        write_parts(result.galaxy_parts, galaxies, output.suffix)
+        with regions.open("w", encoding="utf-8") as stream:
+            stream.writelines(ds9_regions(result.galaxy_parts(), _member_links(result)))
+        gallery.write_bytes(_gallery(result, mosaics, checkpoints).encode(errors="replace"))
+        seal(regions)
+        seal(gallery)
+        every = _looks(result, np.arange(len(result.components)), checkpoints)
+        write_looks(looks, every, likeness_model(result.model).checksum)
+
+
+def portrait_at(mosaic: Mosaic, position: np.ndarray, half: int) -> tuple[np.ndarray, Cut]:
+    place = mosaic.coordinates.to_pixels(position)[0]
+    cut = cut_of(mosaic.image, mosaic.grid, np.r_[place, place], half + NOISE_MARGIN)
+    try:
+        return portrait(cut.read(), cut.from_image(place).tolist(), half), cut
+    except RadiomorphError:  # a damaged part of the file, beside the galaxy
+        return np.zeros((2 * half + 1,) * 2, np.float32), cut
+
+
+def _looks(
+    result: Survey, places: np.ndarray, checkpoints: Sequence[Path]
+) -> Iterator[tuple[int, Look]]:
+    """Some galaxies' numbers and looks, in the order of their jobs."""
+    entries = result.merged.galaxy_entries[places]
+    order = entries.argsort()
+    bounds = entries[order].searchsorted([*result.merged.job_starts, np.inf])
+    for job in np.flatnonzero(np.diff(bounds)).tolist():
+        output, own = (
+            load(checkpoints[job], "looks", "look_bounds"),
+            order[bounds[job] : bounds[job + 1]],
+        )
+        within = entries[own] - result.merged.job_starts[job]
+        for place, entry in zip(places[own].tolist(), within.tolist(), strict=True):
+            yield place + 1, look_in(output, entry)
+
+
+def _member_links(result: Survey) -> Iterator[np.ndarray]:
+    merged = result.merged
+    rows = np.flatnonzero(np.append(0, result.components)[merged.row_galaxies] > 1)
+    for part in parts_of(len(rows)):
+        records = merged.records[merged.row_entries[rows[part]]]
+        members = merged.catalogue.positions[rows[part]]
+        yield np.c_[merged.row_galaxies[rows[part]], records["ra"], records["dec"], members]
+
+
+def _gallery(result: Survey, mosaics: Sequence[Mosaic], checkpoints: Sequence[Path]) -> str:
+    summary, catalogue = result.summary, result.merged.catalogue
+    shown = page.sampled(summary["label"], summary["probability"], summary["flux"])
+    table, looks = result.galaxies_at(shown), dict(_looks(result, shown, checkpoints))
+    rows = np.flatnonzero(np.isin(result.merged.row_galaxies, shown + 1))
+    cards = []
+    for galaxy, job in zip(table, result.jobs_of(result.merged.galaxy_entries[shown]), strict=True):
+        own = rows[result.merged.row_galaxies[rows] == galaxy["galaxy"]]
+        sketch, position = looks[galaxy["galaxy"]].sketch, [galaxy["ra"], galaxy["dec"]]
+        pixels, cut = portrait_at(mosaics[job], np.array(position), half_side(sketch))
+        positions = np.vstack([position, catalogue.positions[own]])
+        places = cut.from_image(mosaics[job].coordinates.to_pixels(positions))
+        picture = annotated(pixels, sketch, members=(places[1:] - places[0]).tolist())
+        name = "" if catalogue.names is None else str(catalogue.names[own[0]])
+        cards.append(page.card(galaxy, name, picture))
+    counts = np.bincount(summary["label"], minlength=len(result.model.labels)).tolist()
+    return page.gallery_page(cards, dict(zip(result.model.labels, counts, strict=True)), table.meta)

@@ -1,0 +1,144 @@
+"""A finished survey's two tables, whole or in parts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from astropy.table import Table
+
+from radiomorph.models.model import Model
+from radiomorph.predict.predictor import Prediction
+from radiomorph.predict.prior import BARELY_RESOLVED_BEAMS, describe_mix, field_mix, for_field
+from radiomorph.surveys.hosts import Hosts, host_columns
+from radiomorph.surveys.merge import Merged
+from radiomorph.write.tables import beside, class_columns, measured_columns, type_columns
+
+PART_ROWS = 100_000  # ours: rows that are held at once
+MAX_MIX_SOURCES = 500_000  # ours: more do not change the estimate
+_LEADING = ("ra", "dec", "components", "flux", "size", "snr", "noise", "beam")
+
+
+@dataclass(frozen=True, repr=False)
+class Survey:
+    """What ``survey`` returns. Each table is built when it is first used.
+
+    Attributes
+    ----------
+    rows : astropy.table.Table
+        The catalogue, with each row's galaxy and class.
+    galaxies : astropy.table.Table
+        One row a galaxy, with its measurements.
+    """
+
+    merged: Merged
+    model: Model
+    given_mix: np.ndarray | None
+    hosts: Hosts | None
+    mosaic_names: np.ndarray  # of each job
+
+    @cached_property
+    def rows(self) -> Table:
+        return self._rows(slice(None))
+
+    @cached_property
+    def galaxies(self) -> Table:
+        return self.galaxies_at(np.arange(len(self.merged.galaxy_entries)))
+
+    def row_parts(self) -> Iterator[Table]:
+        return map(self._rows, parts_of(len(self.merged.row_entries)))
+
+    def galaxy_parts(self) -> Iterator[Table]:
+        places = np.arange(len(self.merged.galaxy_entries))
+        return (self.galaxies_at(places[part]) for part in parts_of(len(places)))
+
+    def census(self) -> tuple[Counter[str], Counter[str]]:
+        """The rows of each status, and the galaxies of each class."""
+        statuses: Counter[str] = Counter()
+        for part in parts_of(len(self.merged.row_entries)):
+            records, prediction = self.answers(self.merged.row_entries[part])
+            statuses.update(class_columns(records, prediction, self.model)["status"].tolist())
+        counts = np.bincount(self.summary["label"], minlength=len(self.model.labels)).tolist()
+        return statuses, +Counter(dict(zip(self.model.labels, counts, strict=True)))
+
+    @cached_property
+    def summary(self) -> np.ndarray:
+        """Of every galaxy: its label's number, its probability, and how bright it is."""
+        entries = self.merged.galaxy_entries
+        found = np.empty(len(entries), [("label", "i2"), ("probability", "f4"), ("flux", "f4")])
+        for part in parts_of(len(entries)):
+            records, prediction = self.answers(entries[part])
+            chances = prediction.probabilities
+            found["label"][part], found["probability"][part] = chances.argmax(1), chances.max(1)
+            found["flux"][part] = np.where(
+                np.isnan(records["flux"]), records["snr"], records["flux"]
+            )
+        return found
+
+    @cached_property
+    def mix(self) -> np.ndarray:
+        if self.given_mix is not None:
+            return self.given_mix
+        entries = self.merged.galaxy_entries
+        entries = entries[:: len(entries) // MAX_MIX_SOURCES + 1]
+        prediction = Prediction(self.model.outputs, self.merged.outputs[entries])
+        return field_mix(prediction, self.merged.records[entries]["beams"])
+
+    @cached_property
+    def prior(self) -> str:
+        scope = f" under {BARELY_RESOLVED_BEAMS} beams" if self.given_mix is None else ""
+        return describe_mix(self.mix, self.model.labels) + scope
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """The number of rows in each galaxy."""
+        return np.bincount(self.merged.row_galaxies, minlength=1)[1:]
+
+    def answers(self, entries: np.ndarray) -> tuple[np.ndarray, Prediction]:
+        records = self.merged.records[entries]
+        prediction = Prediction(self.model.outputs, self.merged.outputs[entries])
+        if self.given_mix is None:
+            return records, for_field(prediction, records["beams"], self.mix)
+        return records, prediction.weighed(self.mix)
+
+    def galaxies_at(self, places: np.ndarray) -> Table:
+        """Some galaxies, by their numbers less one."""
+        entries = self.merged.galaxy_entries[places]
+        records, prediction = self.answers(entries)
+        table = self._classes(places + 1, records, prediction)
+        columns = measured_columns(records) | {"components": self.components[places]}
+        table.add_columns([columns.pop(name) for name in _LEADING], [1] * len(_LEADING), _LEADING)
+        table["mosaic"] = self.mosaic_names[self.jobs_of(entries)]
+        listed = None if self._redshifts is None else self._redshifts[places]
+        columns = type_columns(prediction) | columns | host_columns(records, self.hosts, listed)
+        table.add_columns(list(columns.values()), names=list(columns), copy=False)
+        return table
+
+    def jobs_of(self, entries: np.ndarray) -> np.ndarray:
+        return self.merged.job_starts.searchsorted(entries, "right") - 1
+
+    def _rows(self, part: slice) -> Table:
+        records, prediction = self.answers(self.merged.row_entries[part])
+        table = self._classes(self.merged.row_galaxies[part], records, prediction)
+        table.update(type_columns(prediction))
+        return beside(self.merged.catalogue.table[part], table)
+
+    def _classes(self, numbers: np.ndarray, records: np.ndarray, prediction: Prediction) -> Table:
+        table = class_columns(records, prediction, self.model)
+        table.add_column(numbers, 0, "galaxy")
+        table.meta["prior"] = self.prior
+        return table
+
+    @cached_property
+    def _redshifts(self) -> np.ndarray | None:
+        """Of each galaxy, from the first of its rows that has one."""
+        if (listed := self.merged.catalogue.redshifts) is None:
+            return None
+        found, known = np.full(len(self.components) + 1, np.nan), np.flatnonzero(listed > 0)[::-1]
+        found[self.merged.row_galaxies[known]] = listed[known]
+        return found[1:]
+
+
+def parts_of(count: int) -> list[slice]:
+    return [slice(start, start + PART_ROWS) for start in range(0, max(count, 1), PART_ROWS)]
