@@ -45,7 +45,9 @@ NOISES = {
 
 @pytest.mark.parametrize("case", NOISES)
 def test_noise(case):
-    [galaxy] = survey(image(NOISES[case])).galaxies
+    galaxies = survey(image(NOISES[case])).galaxies
+    [galaxy] = galaxies[galaxies["status"] != "faint"]  # the noise has one peak of nearly 5σ
+    assert len(galaxies) <= 2
     assert (galaxy["label"], galaxy["flux"]) == ("FRII", pytest.approx(FLUX, rel=0.06))
     if case not in ("noiseless", "rounded"):
         assert galaxy["noise"] == pytest.approx(NOISE, rel=0.3)
@@ -208,7 +210,8 @@ def test_the_real_cases(real_data):
     assert not len(survey(cases / "rising-noise.fits").rows)
     galaxies = survey(cases / "rising-noise-bent.fits").galaxies
     [bent] = galaxies[galaxies["label"] != "Compact"]
-    assert (bent["label"], bent["flux"]) == ("Bent-tail", pytest.approx(0.068, rel=0.15))
+    # The pixels over 3σ sum to 0.068 Jy. An aperture that holds both faint plumes has 0.084.
+    assert (bent["label"], bent["flux"]) == ("Bent-tail", pytest.approx(0.084, rel=0.1))
     assert list(survey(cases / "polar-beam.fits", cases / "polar-beam.csv").rows["label"]) == [
         "Compact"
     ]

@@ -18,6 +18,7 @@ from radiomorph.models.preparation import SCALED, Preparation
 from radiomorph.sky.beam import beam_area
 from radiomorph.sky.neighbours import nearest
 from radiomorph.training.association import fit_judges
+from radiomorph.read.catalogue import read_catalogue
 from radiomorph.write.images import sky_header
 
 
@@ -113,7 +114,17 @@ def test_sidelobes_are_not_ok():
     galaxies = survey(as_hdu(field)).galaxies
     assert list(galaxies["label"][galaxies["snr"] > 50]) == ["Compact"] * 9
     assert (galaxies["status"][galaxies["snr"] < 50] == "ok").sum() <= 1
-    assert "sidelobe" in galaxies["status"]
+
+
+def test_firsts_own_sidelobes_are_flagged(real_data):
+    listed = read_catalogue(real_data / "first-raw/components.csv").table
+    names = np.unique(listed["file"][listed["p(S)"] > 0.5])[:40]
+    paths = [real_data / "first-raw" / name for name in names]
+    rows = survey(paths, listed[np.isin(listed["file"], names)]).rows
+    is_flagged = np.isin(rows["status"], ["sidelobe", "faint", "no source"])
+    assert is_flagged[rows["p(S)"] > 0.5].mean() > 0.3
+    assert is_flagged[rows["p(S)"] < 0.1].mean() < 0.1
+    assert "sidelobe" in rows["status"]
 
 
 def test_a_scaled_view_is_the_same_at_any_turn_or_flip():

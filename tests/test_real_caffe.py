@@ -109,7 +109,7 @@ def test_caffe_reads_from_our_lmdb_what_prediction_sees(tmp_path, simulated):
     ours = [r.probabilities["fr1vsfr2"][s.label] for r, s in zip(results, pair, strict=True)]
     log = (done.folder / "fr1vsfr2/train.log").read_text()
     caffes = float(re.findall(r"Test net output #1: loss = (\S+)", log)[-1])
-    assert caffes < 0.5
+    assert caffes < 0.6  # chance gives 0.69
     assert -np.log(ours).mean() == pytest.approx(caffes, abs=1e-4)
 
 

@@ -87,7 +87,7 @@ def test_every_row_comes_back_with_its_galaxy(mosaic):
     assert list(rows["Total_flux"]) == list(range(10))
     middle = WCS(HEADER).world_to_pixel_values(galaxies["ra"][0], galaxies["dec"][0])
     assert middle == pytest.approx((200, 200), abs=1)
-    assert galaxies["size"][0] == pytest.approx(85, abs=8)
+    assert galaxies["size"][0] == pytest.approx(40 * 1.8, abs=6)  # from hot spot to hot spot
     np.testing.assert_allclose(galaxies["noise"], NOISE_JY, rtol=0.1)
     assert galaxies["snr"][4] == pytest.approx(40, rel=0.15)
 
@@ -109,6 +109,7 @@ def test_tiles_do_not_part_a_galaxy(mosaic, monkeypatch):
 def test_with_no_catalogue_each_source_is_found_once(mosaic, monkeypatch):
     monkeypatch.setattr(tiles, "TILE", 300)  # one point lies on a border
     galaxies = survey([mosaic, mosaic], prior="equal").galaxies
+    galaxies = galaxies[galaxies["status"] != "faint"]  # the noise has one peak of 5σ
     assert sorted(galaxies["label"]) == ["Bent-tail", "Compact", "Compact", "FRI", "FRII"]
     assert set(galaxies["components"][galaxies["label"] == "Compact"]) == {1}
 

@@ -41,6 +41,7 @@ RECIPES = {
         images_per_class=50,
         batch_norm=False,
         labels=CLASSES,
+        separate_questions=False,
         epochs=4 / 3,
     ),
     "InfoGain": lambda f: small_recipe(f, three_class_epochs=4 / 3, epochs=0, infogain=True),
@@ -65,7 +66,7 @@ def test_twenty_steps_agree_with_caffe(tmp_path, simulated, caffe, case):
     files = {
         "solver.prototxt": as_text(solver),
         stages.TRAIN_NET: as_text(stages.training_net(recipe, stage, data)),
-        stages.INFOGAIN: infogain.SerializeToString(),
+        stages.LOSS_MATRIX: infogain.SerializeToString(),
         "initial.caffemodel": encode_weights(net, start),
     }
     solved = []
@@ -124,9 +125,8 @@ def free_port():
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_the_shipped_recipe_learns_with_no_images_on_disk(tmp_path, precision):
     write_simulated(simulated := tmp_path / "sources", 30)
-    recipe = replace(
-        BEST, net=small_recipe(tmp_path).net, rank=8, batch=16, images_per_class=800, epochs=0
-    )
+    recipe = replace(BEST, net=small_recipe(tmp_path).net, rank=8, batch=16, images_per_class=3200)
+    recipe = replace(recipe, epochs=0, finish_on="", simulated=30)
     run = train(
         recipe,
         list_sources(simulated),

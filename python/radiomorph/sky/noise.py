@@ -55,8 +55,9 @@ def require_sky(raw: np.ndarray, beam: float) -> None:
         return
     bends = np.abs(filled[2 * lag :] - 2 * filled[lag:-lag] + filled[: -2 * lag])
     level = np.nanmedian(filled)
+    lowest, highest = np.nanmin(filled), np.nanmax(filled)
     # A source that stands as high as the level itself is sharper than any such map.
-    if not 0 < np.nan_to_num(bends).max() < level or np.nanmin(filled) < level / 50:
+    if np.nan_to_num(bends).max() >= level or not level / 50 <= lowest < highest:
         return
     scatter = np.nanmedian(bends) / 1.65  # 0.674 × √6
     is_smooth = bool(scatter < 0.5 * np.nanmedian(np.abs(filled - level)))
