@@ -5,7 +5,7 @@ from astropy.stats import sigma_clipped_stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from radiomorph import RadiomorphError
+from radiomorph import RadiomorphError, fuse
 from radiomorph.data.simulator.cutouts import simulate
 from radiomorph.galaxies.paper import clipped_statistics, prepare, prepare_field
 from radiomorph.models.preparation import PUBLISHED, Preparation
@@ -99,6 +99,20 @@ def test_other_sizes_of_raw_cutout_keep_their_scale(galaxy, side):
         prepare(raw(p), Preparation(floor="subtract")) for p in (wide[cut, cut], galaxy)
     )
     assert np.abs(view.astype(int) - expected).max() <= 3
+
+
+def test_the_vote_refuses_a_hot_pixel_and_a_coarser_beam(tmp_path, galaxy, shipped):
+    spiked = galaxy.copy()
+    spiked[140, 170] = 10 * galaxy.max()
+    paths = [
+        write_fits(tmp_path / "south.fits", galaxy, BMAJ=6.8 / 3600, BMIN=5.4 / 3600),
+        write_fits(tmp_path / "hot.fits", spiked),
+        write_fits(tmp_path / "coarse.fits", galaxy, BMAJ=15 / 3600, BMIN=15 / 3600),
+    ]
+    south, hot, coarse = fuse(paths, shipped)
+    assert (south.status, hot.status, coarse.status) == ("ok", "error", "error")
+    assert "hot pixel" in hot.error
+    assert "beam of 15″" in coarse.error
 
 
 def test_another_pixel_size_is_refused(tmp_path, galaxy):

@@ -7,6 +7,7 @@ import numpy as np
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.preparation import Preparation
 from radiomorph.read.sky_image import SkyImage
+from radiomorph.sky.beam import BEAM_TOLERANCE, MIN_NEIGHBOUR_RATIO, shoulder_of
 from radiomorph.sky.noise import observed, require_sky
 
 CLIP_SIGMA, CLIP_ROUNDS = 3.0, 10  # the published tool's sigma-clipped statistics
@@ -56,6 +57,28 @@ def prepare(image: SkyImage, preparation: Preparation) -> np.ndarray | None:
         return _shrink(image, preparation)
     field = prepare_field(image, preparation)
     return None if field is None else centre(field, preparation.size).copy()
+
+
+def screened_view(image: SkyImage, preparation: Preparation) -> np.ndarray | None:
+    """As ``prepare``, but it refuses an image on which a vote would mean nothing."""
+    view = prepare(image, preparation)
+    if view is None or image.is_picture:
+        return view
+    if image.beam and image.beam.minor > BEAM_TOLERANCE * preparation.beam_arcsec:
+        raise RadiomorphError(
+            f"has a beam of {image.beam.major:.3g}″, but the model's is "
+            f"{preparation.beam_arcsec:.3g}″. Use radiomorph classify, which takes any."
+        )
+    seen = centre(image.pixels, preparation.window + 2, fill=np.nan)
+    seen = np.where(np.isfinite(seen), seen, np.nan)
+    inner = np.fmax(seen[1:-1, 1:-1], -np.inf)
+    row, column = np.unravel_index(inner.argmax(), inner.shape)
+    near = seen[row : row + 3, column : column + 3] - np.median(inner[::7, ::7].clip(0))
+    if shoulder_of(near) < MIN_NEIGHBOUR_RATIO * near[1, 1]:
+        raise RadiomorphError(
+            "has a peak that is sharper than the beam, like a hot pixel. Blank it with NaN."
+        )
+    return view
 
 
 def prepare_field(image: SkyImage, preparation: Preparation) -> np.ndarray | None:

@@ -8,11 +8,10 @@ from radiomorph.galaxies.measure import Measurement
 from radiomorph.galaxies.stamp import Stamp
 from radiomorph.galaxies.views import is_coarser, overflow
 from radiomorph.models.preparation import Preparation
-from radiomorph.sky.beam import PIXELS_A_BEAM
+from radiomorph.sky.beam import MIN_NEIGHBOUR_RATIO, PIXELS_A_BEAM, shoulder_of
 from radiomorph.sky.regrid import Grid
 
 # All ours, set so that few of the training sources are caught.
-MIN_NEIGHBOUR_RATIO = 0.35  # of the peak, one pixel from it; the beam leaves 0.73
 MAX_HOLE_RATIO, HOLE_SIGMA = 0.6, 7  # of the peak, and of the noise
 MIN_PEAK_SIGMA, MIN_FLUX_SIGMA = 6.0, 7.0  # one of the two makes a detection safe
 MAX_BEAMS = 200  # across a galaxy: the largest that association can join
@@ -54,7 +53,7 @@ def _is_artefact(stamp: Stamp) -> bool:
         return True
     if stamp.blank[row - 1 : row + 2, column - 1 : column + 2].any():
         return False
-    shoulder = min(near[1, 0] + near[1, 2], near[0, 1] + near[2, 1]) / 2
+    shoulder = shoulder_of(near)
     shoulder = max(shoulder, 3 * stamp.noise) if stamp.is_clipped else shoulder + stamp.noise
     return bool(shoulder < MIN_NEIGHBOUR_RATIO * peak)
 

@@ -10,10 +10,9 @@ from radiomorph.galaxies import fovea
 from radiomorph.galaxies.paper import apply_floor, centre, to_bytes
 from radiomorph.galaxies.stamp import Stamp
 from radiomorph.models.preparation import Preparation
-from radiomorph.sky.beam import BEAM_SIGMA, PIXELS_A_BEAM
+from radiomorph.sky.beam import BEAM_SIGMA, BEAM_TOLERANCE, PIXELS_A_BEAM
 from radiomorph.sky.regrid import Grid
 
-BEAM_TOLERANCE = 1.3  # ours: FIRST's own beam is up to a fifth wider in the south
 FIXED_PADDING, SMALL_RADIUS = 70, 5  # ours: pixels
 MIN_VIEW_SIGMA = 0.75  # ours: of the finest detail, in the view's pixels, so that none is missed
 

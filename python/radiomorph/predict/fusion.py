@@ -13,7 +13,7 @@ import numpy as np
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.statuses import ERROR, NO_SOURCE, OK
 from radiomorph.core.workers import in_order, usable_cores
-from radiomorph.galaxies.paper import needs_resizing, prepare
+from radiomorph.galaxies.paper import needs_resizing, screened_view
 from radiomorph.models.model import FUSED, ModelLike, load_model, require_vote
 from radiomorph.models.preparation import Preparation
 from radiomorph.predict.predictor import Pairs, Predictor
@@ -113,7 +113,7 @@ def _voted(result: Result, outputs: Pairs) -> Result:
 def _load(path: Path, preparation: Preparation) -> tuple[np.ndarray | None, Result]:
     try:
         with blaming(path):
-            view = prepare(image := read_file(path), preparation)
+            view = screened_view(image := read_file(path), preparation)
     except RadiomorphError as error:
         return None, Result(path, ERROR, error=str(error))
     is_resized = needs_resizing(image, preparation)

@@ -10,7 +10,7 @@ from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import CLASSES
 from radiomorph.core.progress import Log
 from radiomorph.data.sources import Source
-from radiomorph.galaxies.paper import prepare
+from radiomorph.galaxies.paper import screened_view
 from radiomorph.models.model import Model
 from radiomorph.predict.predictor import Predictor, couple
 from radiomorph.predict.vote import Verdict, vote
@@ -97,7 +97,7 @@ def _answers(
     for source in sources:
         try:
             with blaming(source.name):
-                view, error = prepare(source.image(), model.preparation), ""
+                view, error = screened_view(source.image(), model.preparation), ""
         except RadiomorphError as failure:
             view, error = None, str(failure)
         views.append(view)

@@ -11,10 +11,17 @@ BEAM_SIGMA = PIXELS_A_BEAM / FWHM_IN_SIGMAS
 # Ours: noise follows the dirty beam, and in FIRST and LoTSS that is this much narrower.
 NOISE_NARROWING = 0.82
 MIN_NOISE_PIXELS = 500
+BEAM_TOLERANCE = 1.3  # ours: FIRST's own beam is up to a fifth wider in the south
+MIN_NEIGHBOUR_RATIO = 0.35  # ours: of a peak, one pixel from it; the beam leaves 0.73
 
 
 def beam_area(fwhm: float = PIXELS_A_BEAM) -> float:
     return math.pi / (4 * math.log(2)) * fwhm**2
+
+
+def shoulder_of(near: np.ndarray) -> float:
+    """The mean beside the middle of 3×3 pixels, along the axis where that is lower."""
+    return float(np.minimum(near[1, 0] + near[1, 2], near[0, 1] + near[2, 1])) / 2
 
 
 def gaussian_kernel(covariance: np.ndarray) -> np.ndarray:
