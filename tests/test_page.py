@@ -37,9 +37,15 @@ def show(page, link):
     page.select_option("[name=review]", "")
     page.select_option("[name=order]", "oldest")
     expect(page.locator("#name")).to_have_text("simulated-Bent-tail-1.fits")
+    settle(page)
+
+
+def settle(page):
+    expect(page.locator("#panel")).to_have_attribute("aria-busy", "false")
 
 
 def press(page, key):
+    settle(page)
     page.wait_for_timeout(LOOK_MS)
     page.keyboard.press(key)
 
@@ -112,7 +118,7 @@ def test_a_comment_stays_with_its_source_and_uploads_report(page, running, four_
 def test_a_double_tap_labels_one_source(page, running):
     show(page, running.link)
     press(page, "1")
-    page.wait_for_timeout(150)
+    page.wait_for_timeout(100)
     page.keyboard.press("1")
     expect(page.locator("#name")).to_contain_text("Compact")
     page.wait_for_timeout(LOOK_MS)
@@ -188,7 +194,7 @@ def test_a_survey_is_reviewed_searched_retrained_with_a_new_class_and_exported(t
         expect(page.locator("#choices")).to_contain_text("5: Ring")
         page.click("#similar")
         expect(page.locator("#unlike")).to_contain_text("ring 0")
-        page.wait_for_timeout(LOOK_MS)
+        settle(page)
         nearest = page.locator("#rows td:first-child").all_inner_texts()[:10]
         assert sum(name.startswith("ring") for name in nearest) >= 8
         for name in nearest:

@@ -7,7 +7,12 @@ const OTHERS = { c: "cannot tell", x: "not a galaxy" };
 const trail = [], undoable = [];
 let rows = [], offset = 0, like, current, shownAt = Infinity, classes = [], queue = Promise.resolve();
 
-const inTurn = action => queue = queue.then(() => attempt(action));
+function inTurn(action) {
+  $("#panel").ariaBusy = true;
+  const turn = queue = queue.then(() => attempt(action)).then(() => { $("#panel").ariaBusy = turn !== queue; });
+  return turn;
+}
+
 const changed = () => document.dispatchEvent(new Event("reviewed"));
 
 async function loadList(start) {
