@@ -120,11 +120,13 @@ def test_firsts_own_sidelobes_are_flagged(real_data):
     listed = read_catalogue(real_data / "first-raw/components.csv").table
     names = np.unique(listed["file"][listed["p(S)"] > 0.5])[:40]
     paths = [real_data / "first-raw" / name for name in names]
-    rows = survey(paths, listed[np.isin(listed["file"], names)]).rows
+    result = survey(paths, listed[np.isin(listed["file"], names)])
+    rows = result.rows
     is_flagged = np.isin(rows["status"], ["sidelobe", "faint", "no source"])
     assert is_flagged[rows["p(S)"] > 0.5].mean() > 0.3
     assert is_flagged[rows["p(S)"] < 0.1].mean() < 0.1
-    assert "sidelobe" in rows["status"]
+    chances = np.r_[0, result.galaxies["sidelobe_probability"]][rows["galaxy"]]
+    assert chances[rows["p(S)"] > 0.5].mean() > 5 * chances[rows["p(S)"] < 0.1].mean()
 
 
 def test_a_scaled_view_is_the_same_at_any_turn_or_flip():
