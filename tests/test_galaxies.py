@@ -125,7 +125,7 @@ def test_firsts_own_sidelobes_are_flagged(real_data):
     is_flagged = np.isin(rows["status"], ["sidelobe", "faint", "no source"])
     assert is_flagged[rows["p(S)"] > 0.5].mean() > 0.3
     assert is_flagged[rows["p(S)"] < 0.1].mean() < 0.1
-    chances = np.r_[0, result.galaxies["sidelobe_probability"]][rows["galaxy"]]
+    chances = np.array([0, *result.galaxies["sidelobe_probability"]])[rows["galaxy"]]
     assert chances[rows["p(S)"] > 0.5].mean() > 5 * chances[rows["p(S)"] < 0.1].mean()
 
 
