@@ -41,6 +41,12 @@ def probability_column(label: str) -> str:
     return "p_bent" if label == BENT else "p_" + re.sub(r"\W+", "_", label.lower())
 
 
+def in_output_order(labels: set[str]) -> tuple[str, ...]:
+    """The usual classes first, and then a user's own."""
+    usual = (label for label in FOUR_CLASSES if label in labels)
+    return (*usual, *sorted(labels - {*FOUR_CLASSES}))
+
+
 def classes_of(outputs: Sequence[str]) -> tuple[str, ...]:
     """The classes that a net's outputs add up to."""
     return tuple(dict.fromkeys(CLASS_OF_KIND.get(output, output) for output in outputs))

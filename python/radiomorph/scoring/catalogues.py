@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
-from radiomorph.core.labels import FOUR_CLASSES, class_named
+from radiomorph.core.labels import class_named, in_output_order
 from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs
 from radiomorph.read.tables import read_rows
 from radiomorph.scoring.metrics import Scores, score
@@ -33,6 +33,5 @@ def score_result(result: Path, labelled: Path) -> tuple[Scores, int]:
         )
     nearest = {i: j for i, j, _ in sorted(pairs, key=lambda p: sizes[p[1]] / 3 - p[2])}
     said = [str(galaxies["label"][nearest[i]]) if i in nearest else None for i in range(len(rows))]
-    named = {*truths, *filter(None, said)}
-    labels = (*(c for c in FOUR_CLASSES if c in named), *sorted(named - {*FOUR_CLASSES}))
+    labels = in_output_order({*truths, *filter(None, said)})
     return score(truths, said, labels), len(rows) - len(nearest)

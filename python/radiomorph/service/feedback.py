@@ -1,6 +1,5 @@
 """Reviewers' labels as sources to train on, and sources to judge by."""
 
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -78,15 +77,14 @@ class Feedback:
         )
         return with_others(apart(sample, held_out), self._stand_ins(False)), held_out
 
-    def _counts(self) -> Counter[str]:
-        return Counter(record["reviewed_label"] for record in self._store.labelled())
-
     def _scarce(self) -> list[str]:
-        counts = self._counts()
+        counts = self._store.label_counts()
         return [label for label in self._first.labels if counts[label] < MIN_LABELS]
 
     def _new_classes(self) -> set[str]:
-        enough = {label for label, count in self._counts().items() if count >= MIN_LABELS}
+        enough = {
+            label for label, count in self._store.label_counts().items() if count >= MIN_LABELS
+        }
         return enough - {*self._first.labels}
 
     def _stand_ins(self, held_out: bool) -> list[Source]:

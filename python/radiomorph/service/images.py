@@ -8,17 +8,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from astropy.io import fits
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.galaxies.galaxy import CUTOUT_REACH
 from radiomorph.read.images import read_image
 from radiomorph.service.store import NotFoundError, Record, Store
 from radiomorph.sky.beam import PIXELS_A_BEAM
-from radiomorph.sky.regrid import Patch, central_cut, cut_of
+from radiomorph.sky.regrid import Patch, central_cut
 from radiomorph.surveys.run import open_mosaics
 from radiomorph.surveys.tiles import Mosaic
-from radiomorph.write.images import sky_header
+from radiomorph.write.images import fits_bytes, sky_header
 from radiomorph.write.thumbnails import annotated, half_side, portrait, stretched
 
 NO_SKETCH = json.dumps({"outline": [[[0, 0]]]})
@@ -55,9 +54,9 @@ class Images:
         if np.isnan(grid.jansky):
             del header["BUNIT"]
         in_jansky = pixels * np.float32(np.nan_to_num(grid.jansky, nan=1))
-        fits.PrimaryHDU(in_jansky, header).writeto(stream := io.BytesIO())
-        self._store.keep_content(number, stream.getvalue())
-        return stream.getvalue()
+        content = fits_bytes(in_jansky, header)
+        self._store.keep_content(number, content)
+        return content
 
     def pixels(self, number: int) -> Record:
         """What the viewer draws: a square in σ, north up, of three pixels a beam."""
@@ -98,9 +97,8 @@ class Images:
             mosaic = self.mosaic(details["mosaic"], details["measurements"]["beam"])
         except RadiomorphError as error:
             raise NotFoundError(f"the survey's mosaic has moved or changed. {error}") from error
-        place = mosaic.coordinates.to_pixels(np.array([source["ra"], source["dec"]]))[0]
-        cut = cut_of(mosaic.image, mosaic.grid, np.r_[place, place], half + 2)
-        return cut.read(), cut.from_image(place).tolist(), mosaic
+        cut, place = mosaic.cut_at(np.array([source["ra"], source["dec"]]), half + 2)
+        return cut.read(), place, mosaic
 
 
 def _half(details: Record) -> int:

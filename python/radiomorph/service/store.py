@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, Literal
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.service.schema import SCHEMA_VERSION, STEPS
 
-NOT_CLASSES = CANNOT_TELL, NOT_A_GALAXY = ("cannot tell", "not a galaxy")
+NOT_CLASSES = ("cannot tell", "not a galaxy")
 Order = Literal["oldest", "doubtful", "surest", "oddest", "largest", "brightest", "latest", "name"]
 _ORDERS = {
     "oldest": "id",
@@ -140,6 +141,15 @@ class Store:
     def labelled(self) -> list[Record]:
         """The sources that were given a class."""
         return self._sources("WHERE reviewed_label NOT IN (?, ?) ORDER BY id", *NOT_CLASSES)
+
+    def label_counts(self) -> Counter[str]:
+        """How many sources were given each class."""
+        rows = self._rows(
+            "SELECT reviewed_label, count(*) AS n FROM sources "
+            "WHERE reviewed_label NOT IN (?, ?) GROUP BY reviewed_label",
+            *NOT_CLASSES,
+        )
+        return Counter({row["reviewed_label"]: row["n"] for row in rows})
 
     def reviews(self, survey: int) -> list[Record]:
         return self._sources("WHERE survey = ? AND revision", survey)

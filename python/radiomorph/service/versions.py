@@ -91,10 +91,10 @@ class Versions:
         return self.feedback.shortage()
 
     def _why_not_promote(self, version: int) -> str:
-        active, held_out = self.store.promotions()[-1], self.feedback.held_out_key()
+        active = self.store.promotions()[-1]
         if version == active:
             return f"version {version} is already active."
-        if (key := (active, version, held_out)) not in self._comparisons:
+        if (key := (active, version, self.feedback.held_out_key())) not in self._comparisons:
             try:
                 sources = self.feedback.held_out()
             except RadiomorphError as error:

@@ -49,10 +49,12 @@ def observed(raw: np.ndarray) -> np.ndarray:
 
 def require_sky(raw: np.ndarray, beam: float) -> None:
     """Refuse a map of noise or weights: the sky scatters about zero, and they do not."""
-    lag = max(min(round(beam), len(raw) // 3), 1)
-    filled = np.where(raw == 0, np.nan, raw)
-    if (raw < 0).any() or np.isfinite(filled).mean() < 0.3:
+    if (raw < 0).any():
         return
+    filled = np.where(raw == 0, np.nan, raw)
+    if np.isfinite(filled).mean() < 0.3:
+        return
+    lag = max(min(round(beam), len(raw) // 3), 1)
     bends = np.abs(filled[2 * lag :] - 2 * filled[lag:-lag] + filled[: -2 * lag])
     level = np.nanmedian(filled)
     lowest, highest = np.nanmin(filled), np.nanmax(filled)

@@ -93,12 +93,12 @@ def _associated(how: Grouping, patch: Patch, listed: np.ndarray, given: np.ndarr
 
 
 def _groups(job: Job, found: Association, listed: np.ndarray) -> np.ndarray:
-    groups = groups_at(found, listed @ [1, 1j])
+    places = listed @ [1, 1j]
     if job.grouping == "given" and job.rows is not None:  # a row on empty sky follows its group
-        on = np.append(found.groups, -1)[under(found.pieces.numbers, listed @ [1, 1j])]
+        on = np.append(found.groups, -1)[under(found.pieces.numbers, places)]
         known = dict(zip(job.rows["group"][on >= 0].tolist(), on[on >= 0].tolist(), strict=True))
-        groups = np.array([known.get(name, -1) for name in job.rows["group"].tolist()], int)
-    return groups
+        return np.array([known.get(name, -1) for name in job.rows["group"].tolist()], int)
+    return groups_at(found, places)
 
 
 def _is_own(job: Job, listed: np.ndarray) -> np.ndarray:

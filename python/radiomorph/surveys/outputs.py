@@ -9,7 +9,7 @@ from radiomorph.core.atomic import new_files
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.records import Look
 from radiomorph.predict.likeness import likeness_model
-from radiomorph.sky.regrid import Cut, cut_of
+from radiomorph.sky.regrid import Cut
 from radiomorph.surveys.checkpoints import load
 from radiomorph.surveys.jobs import look_in
 from radiomorph.surveys.result import Survey, parts_of
@@ -57,10 +57,9 @@ def write_outputs(
 
 
 def portrait_at(mosaic: Mosaic, position: np.ndarray, half: int) -> tuple[np.ndarray, Cut]:
-    place = mosaic.coordinates.to_pixels(position)[0]
-    cut = cut_of(mosaic.image, mosaic.grid, np.r_[place, place], half + NOISE_MARGIN)
+    cut, place = mosaic.cut_at(position, half + NOISE_MARGIN)
     try:
-        return portrait(cut.read(), cut.from_image(place).tolist(), half), cut
+        return portrait(cut.read(), place, half), cut
     except RadiomorphError:  # a damaged part of the file, beside the galaxy
         return np.zeros((2 * half + 1,) * 2, np.float32), cut
 
@@ -106,5 +105,4 @@ def _gallery(result: Survey, mosaics: Sequence[Mosaic], checkpoints: Sequence[Pa
         picture = annotated(pixels, sketch, members=(places[1:] - places[0]).tolist())
         name = "" if catalogue.names is None else str(catalogue.names[own[0]])
         cards.append(page.card(galaxy, name, picture))
-    counts = np.bincount(summary["label"], minlength=len(result.model.labels)).tolist()
-    return page.gallery_page(cards, dict(zip(result.model.labels, counts, strict=True)), table.meta)
+    return page.gallery_page(cards, result.class_counts(), table.meta)

@@ -9,6 +9,7 @@ import numpy as np
 from astropy.table import Table
 
 from radiomorph.models.model import Model
+from radiomorph.predict.answers import final_statuses
 from radiomorph.predict.predictor import Prediction
 from radiomorph.predict.prior import BARELY_RESOLVED_BEAMS, describe_mix, field_mix, for_field
 from radiomorph.surveys.hosts import Hosts, host_columns
@@ -58,9 +59,12 @@ class Survey:
         statuses: Counter[str] = Counter()
         for part in parts_of(len(self.merged.row_entries)):
             records, prediction = self.answers(self.merged.row_entries[part])
-            statuses.update(class_columns(records, prediction, self.model)["status"].tolist())
+            statuses.update(final_statuses(records, prediction, self.model).tolist())
+        return statuses, +Counter(self.class_counts())
+
+    def class_counts(self) -> dict[str, int]:
         counts = np.bincount(self.summary["label"], minlength=len(self.model.labels)).tolist()
-        return statuses, +Counter(dict(zip(self.model.labels, counts, strict=True)))
+        return dict(zip(self.model.labels, counts, strict=True))
 
     @cached_property
     def summary(self) -> np.ndarray:

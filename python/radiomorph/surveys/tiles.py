@@ -9,7 +9,7 @@ import numpy as np
 from radiomorph.read.catalogue import Catalogue
 from radiomorph.read.coordinates import Coordinates, unit_vectors
 from radiomorph.read.sky_image import SkyImage
-from radiomorph.sky.regrid import Grid, cut_of
+from radiomorph.sky.regrid import Cut, Grid, cut_of
 from radiomorph.surveys.jobs import ROW, Grouping, Job
 
 # All ours, in pixels of a third of a beam.
@@ -39,6 +39,12 @@ class Mosaic:
         """In its own pixels. The tiles are of equal size, so that none is a sliver."""
         counts = np.ceil(self.size / min(TILE * self.grid.zoom, MAX_TILE))
         return np.ceil(self.size / counts)
+
+    def cut_at(self, position: np.ndarray, margin: float) -> tuple[Cut, list[float]]:
+        """A cut around (ra, dec), and that position's (x, y) in it."""
+        place = self.coordinates.to_pixels(position)[0]
+        cut = cut_of(self.image, self.grid, np.r_[place, place], margin)
+        return cut, cut.from_image(place).tolist()
 
 
 def plan_jobs(

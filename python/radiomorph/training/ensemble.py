@@ -91,7 +91,7 @@ def _fit_members(
     extras: Sequence[Sample],
 ) -> list[Path]:
     """On a CPU, small nets learn faster side by side than one at a time on all cores."""
-    cores, count = usable_cores(), recipe.folds + 1
+    cores, count = usable_cores(), recipe.nets
     at_once = 1 if workshop.gpus or workshop.torchrun else min(cores, count)
     stop = workshop.stop or threading.Event()
 

@@ -1,6 +1,5 @@
 """Adapting a model to another survey or other classes."""
 
-import io
 import os
 import tempfile
 from collections.abc import Sequence
@@ -10,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.io import fits
 
 from radiomorph.core.atomic import require_unused
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.core.labels import FOUR_CLASSES, KINDS, probability_column
+from radiomorph.core.labels import FOUR_CLASSES, KINDS, in_output_order, probability_column
 from radiomorph.core.progress import Log
 from radiomorph.data.simulator.lessons import simulated_cutout
 from radiomorph.data.sources import Source, list_sources
@@ -25,7 +23,7 @@ from radiomorph.surveys.classification import answer_all
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import RESNET, Recipe
 from radiomorph.training.run import TrainingOptions
-from radiomorph.write.images import sky_header
+from radiomorph.write.images import fits_bytes, sky_header
 
 # All ours. Each net makes this many image passes; the paper's costs fifteen times as much a pass.
 PASSES = {"scaled": 12_000, "fovea": 6_000, "crop": 2_400}
@@ -152,9 +150,7 @@ def classes_in(sources: Sequence[Source]) -> tuple[str, ...]:
 
 
 def checked_classes(found: set[str]) -> tuple[str, ...]:
-    """In the order of a model's outputs."""
-    usual = (label for label in FOUR_CLASSES if label in found)
-    labels = (*usual, *sorted(found - {*FOUR_CLASSES}))
+    labels = in_output_order(found)
     if not 2 <= len(labels) <= MAX_CLASSES:
         raise RadiomorphError(f"the labels name {len(labels)} classes. Give 2 to {MAX_CLASSES}.")
     for label in labels:
@@ -173,5 +169,4 @@ def checked_classes(found: set[str]) -> tuple[str, ...]:
 def _as_fits(pixels: np.ndarray) -> bytes:
     header = sky_header(pixels.shape, (0, 0))
     del header["CTYPE?"]  # with no position, it is nobody's neighbour
-    fits.PrimaryHDU(pixels, header).writeto(content := io.BytesIO())
-    return content.getvalue()
+    return fits_bytes(pixels, header)

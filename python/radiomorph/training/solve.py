@@ -19,15 +19,10 @@ SNAPSHOT_WAIT_SECONDS = 60  # ours: one iteration and one snapshot on a slow mac
 
 def command_line(program: SolverProgram, folder: Path, resume_from: int) -> list[str]:
     """Paths are relative to the stage, since Caffe splits ``-weights`` on commas and spaces."""
-    command = [*program.command, "-solver", SOLVER]
+    start = program.resume_command if resume_from and program.resume_command else program.command
+    command = [*start, "-solver", SOLVER]
     if resume_from:
-        return [
-            *(program.resume_command or program.command),
-            "-solver",
-            SOLVER,
-            "-snapshot",
-            snapshot_paths(resume_from)[0],
-        ]
+        return [*command, "-snapshot", snapshot_paths(resume_from)[0]]
     if (folder / INITIAL_WEIGHTS).exists():
         return [*command, "-weights", INITIAL_WEIGHTS]
     return command

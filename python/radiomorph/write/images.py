@@ -1,5 +1,8 @@
-"""Headers for the FITS images that radiomorph makes."""
+"""The FITS images that radiomorph makes."""
 
+import io
+
+import numpy as np
 from astropy.io import fits
 
 
@@ -19,3 +22,8 @@ def sky_header(
     if beam_arcsec:
         header.update(BMAJ=beam_arcsec / 3600, BMIN=beam_arcsec / 3600, BPA=0.0)
     return header
+
+
+def fits_bytes(pixels: np.ndarray, header: fits.Header) -> bytes:
+    fits.PrimaryHDU(pixels, header).writeto(content := io.BytesIO())
+    return content.getvalue()

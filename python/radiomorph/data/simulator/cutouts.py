@@ -1,17 +1,15 @@
 """Plain FIRST-like cutouts of one galaxy each, for the demo and for checks that need no data."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
 
 from radiomorph.core.atomic import write_file
 from radiomorph.core.labels import BENT, BENT_I, CLASSES, COMPACT
 from radiomorph.data.simulator.fields import Field, beam_noise
 from radiomorph.data.simulator.shapes import POINT
-from radiomorph.write.images import sky_header
+from radiomorph.write.images import fits_bytes, sky_header
 
 # FIRST (Becker, White & Helfand 1995).
 SIDE, PIXEL_ARCSEC, BEAM_ARCSEC, NOISE_JY = 300, 1.8, 5.4, 1.5e-4
@@ -47,7 +45,6 @@ def write_simulated(
             position = (0.25 * len(paths) % 360, 30.0)
             header = sky_header((SIDE, SIDE), position, PIXEL_ARCSEC, BEAM_ARCSEC)
             header["OBJECT"] = f"simulated {label}"
-            fits.PrimaryHDU(simulate(label, random), header).writeto(content := io.BytesIO())
             paths.append(folder / label / f"simulated-{label}-{number}.fits")
-            write_file(paths[-1], content.getvalue())
+            write_file(paths[-1], fits_bytes(simulate(label, random), header))
     return paths

@@ -4,7 +4,6 @@ import io
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
 from astropy.table import Table
 
 from radiomorph.core.atomic import write_file
@@ -15,7 +14,7 @@ from radiomorph.read.beams import Beam
 from radiomorph.read.coordinates import Coordinates, sky_cards
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.islands import PEAK_SIGMA
-from radiomorph.write.images import sky_header
+from radiomorph.write.images import fits_bytes, sky_header
 
 NOISE_JY, POSITION, DYNAMIC_RANGE = 8e-5, (180.0, 45.0), 300  # about LoTSS's
 SIDES, MAX_DENSITY = (100, 12_000), 0.05  # pixels; and sources in a square beam
@@ -43,8 +42,7 @@ def write_mosaic(folder: Path, side: int, beam: Beam, density: float, seed: int)
     pixel = beam.major / PIXELS_A_BEAM
     header = sky_header(field.shape, POSITION, pixel, beam.major)
     header["OBJECT"] = "simulated"
-    fits.PrimaryHDU(field.observed() * np.float32(NOISE_JY), header).writeto(image := io.BytesIO())
-    write_file(folder / MOSAIC, image.getvalue())
+    write_file(folder / MOSAIC, fits_bytes(field.observed() * np.float32(NOISE_JY), header))
 
     seen = [source for source in field.sources if source.snr >= PEAK_SIGMA]
     places = np.array([(source.place.real, source.place.imag) for source in seen])
