@@ -8,7 +8,8 @@ from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.preparation import Preparation
 from radiomorph.read.sky_image import SkyImage
 from radiomorph.sky.beam import BEAM_TOLERANCE, MIN_NEIGHBOUR_RATIO, shoulder_of
-from radiomorph.sky.noise import observed, require_sky
+from radiomorph.sky.clipping import observed
+from radiomorph.sky.not_sky import require_sky
 
 CLIP_SIGMA, CLIP_ROUNDS = 3.0, 10  # the published tool's sigma-clipped statistics
 PIXEL_TOLERANCE = 0.05  # ours: well inside the spread of sizes within a class

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from radiomorph.sky.beam import PIXELS_A_BEAM, beam_area
-from radiomorph.sky.noise import FLOOR_SIGMA
+from radiomorph.sky.clipping import FLOOR_SIGMA
 from radiomorph.sky.regrid import Patch
 
 PEAK_SIGMA = 5.0  # PyBDSF's default

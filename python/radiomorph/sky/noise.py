@@ -1,105 +1,15 @@
-"""The background and the noise: in raw images, and in those that are clipped or noiseless."""
+"""The background and the noise of an image that has its noise."""
 
 import math
-from dataclasses import dataclass
-from statistics import NormalDist
 
 import cv2
 import numpy as np
 
-from radiomorph.read.fits_files import NotSkyError
-from radiomorph.sky.beam import beam_area
-
-FLOOR_SIGMA = 3.0  # where images are clipped, by the paper and by PyBDSF
-# The rest are ours. Lengths are in pixels of a third of a beam.
-BLANK_PATCH = 7  # a side; noise that is rounded to integers has no such patch of zeros
+# All ours. Lengths are in pixels of a third of a beam.
 CELL = 8  # a side of the cells in which sums are taken
 NOISE_CELLS, LEVEL_CELLS = 2.5, 6.0  # the standard deviations of the two maps' smoothing
-MAX_DYNAMIC_RANGE = 3000  # of an image with no noise to measure
-MIN_FLAT_SHARE = 0.4  # of the pixels at the minimum, in an image that is clipped
 KEPT_NOISE = 0.98  # masking the sources also masks the highest peaks of noise
 CHANCE_DEPARTURE = 0.18  # three times the scatter of the noise map's logarithm
-MIN_SPECKS = 8
-SPECK_HEIGHT = 0.8  # a speck's median height above a floor of k σ is this many σ, over k
-# An image that lies so far above zero is a map of noise or weights; by whether it is also smooth.
-MAX_LEVEL_SIGMA = {True: 20, False: 60}
-
-
-@dataclass(frozen=True)
-class Clipping:
-    """How an image lost its noise: ``zero`` is the value of its empty sky."""
-
-    zero: float
-    gap: float  # from there to the faintest pixel, if the floor was zeroed and not subtracted
-    floor: float
-    noise: float
-
-
-def observed(raw: np.ndarray) -> np.ndarray:
-    """False where a pixel is blank: NaN, or in a patch of exact zeros."""
-    seen, zero = np.isfinite(raw), raw == 0
-    if np.count_nonzero(zero) > 0.02 * raw.size:
-        # With no negative pixels, or only a few rounded values of them, the zeros are the sky.
-        negative = raw[raw < 0]
-        if len(np.unique(negative[:: len(negative) // 500 + 1])) > 3:
-            patch = np.ones((BLANK_PATCH, BLANK_PATCH), np.uint8)
-            seen &= cv2.morphologyEx(zero.view(np.uint8), cv2.MORPH_OPEN, patch) == 0
-    return seen
-
-
-def require_sky(raw: np.ndarray, beam: float) -> None:
-    """Refuse a map of noise or weights: the sky scatters about zero, and they do not."""
-    if (raw < 0).any():
-        return
-    filled = np.where(raw == 0, np.nan, raw)
-    if np.isfinite(filled).mean() < 0.3:
-        return
-    lag = max(min(round(beam), len(raw) // 3), 1)
-    bends = np.abs(filled[2 * lag :] - 2 * filled[lag:-lag] + filled[: -2 * lag])
-    level = np.nanmedian(filled)
-    lowest, highest = np.nanmin(filled), np.nanmax(filled)
-    # A source that stands as high as the level itself is sharper than any such map.
-    if np.nan_to_num(bends).max() >= level or not level / 50 <= lowest < highest:
-        return
-    scatter = np.nanmedian(bends) / 1.65  # 0.674 × √6
-    is_smooth = bool(scatter < 0.5 * np.nanmedian(np.abs(filled - level)))
-    if level > MAX_LEVEL_SIGMA[is_smooth] * scatter:
-        raise NotSkyError(
-            "is positive and smooth, like a map of noise or weights. Give the image of the sky, "
-            "with any constant background taken off."
-        )
-
-
-def find_clipping(raw: np.ndarray, beam: float) -> Clipping | None:
-    """None if the image has its noise. ``beam`` is in its own pixels, and blanks are NaN."""
-    zero = float(np.fmin.reduce(raw, axis=None))
-    peak = float(np.fmax.reduce(raw, axis=None)) - zero
-    if not peak > 0:
-        return None
-    sparse = raw[::3, ::3]
-    is_flat = sparse <= zero + 1e-9 * peak
-    if is_flat.sum() < MIN_FLAT_SHARE * np.isfinite(sparse).sum():
-        return None
-    lit = raw > zero + 1e-9 * peak
-    heights = raw[lit] - zero
-    levels = np.unique(heights)
-    step = float(np.diff(levels[:50]).min(initial=levels[0]))
-    count, labels, statistics, _ = cv2.connectedComponentsWithStats(lit.view(np.uint8))
-    is_speck = statistics[:, cv2.CC_STAT_AREA] < 0.8 * beam_area(beam)
-    # Specks of noise cover more of the sky, the lower the floor is.
-    covered = statistics[is_speck, cv2.CC_STAT_AREA].sum() / np.count_nonzero(~lit)
-    sigmas = min(-NormalDist().inv_cdf(min(max(covered, 1e-9), 0.1)), FLOOR_SIGMA)
-    if levels[0] > max(1.5 * step, 0.3 * np.percentile(heights, 10)):
-        return Clipping(zero, float(levels[0]), float(levels[0]), float(levels[0]) / sigmas)
-    noise = max(step / 2, peak / MAX_DYNAMIC_RANGE)
-    if is_speck.sum() < MIN_SPECKS and step / 2 < noise:  # a model, with no floor to put back
-        return Clipping(zero, 0.0, 0.0, noise)
-    if is_speck.sum() >= MIN_SPECKS:
-        tops = np.zeros(count, np.float32)
-        np.maximum.at(tops, labels[lit].astype(int), heights)
-        typical = float(np.median(tops[is_speck])) - step / 2
-        noise = max(noise, typical * sigmas / SPECK_HEIGHT)
-    return Clipping(zero, 0.0, sigmas * noise, noise)
 
 
 def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,9 @@ from radiomorph.read.coordinates import Coordinates
 from radiomorph.read.images import FIRST_PIXEL_ARCSEC
 from radiomorph.read.sky_image import NORTH_UP, Pixels, SkyImage
 from radiomorph.sky.beam import FWHM_IN_SIGMAS, PIXELS_A_BEAM, beam_from_noise, gaussian_kernel
-from radiomorph.sky.noise import find_clipping, level_and_noise, observed, require_sky
+from radiomorph.sky.clipping import find_clipping, observed
+from radiomorph.sky.noise import level_and_noise
+from radiomorph.sky.not_sky import require_sky
 
 # All ours.
 ROUND_ENOUGH = 0.93  # the ratio of a beam's axes that needs no smoothing

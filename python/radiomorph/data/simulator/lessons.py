@@ -13,7 +13,7 @@ from radiomorph.read.beams import given_beam
 from radiomorph.read.images import FIRST_PIXEL_ARCSEC
 from radiomorph.read.sky_image import NORTH_UP, SkyImage
 from radiomorph.sky.beam import PIXELS_A_BEAM
-from radiomorph.sky.noise import FLOOR_SIGMA
+from radiomorph.sky.clipping import FLOOR_SIGMA
 
 # All ours.
 TYPICAL_BEAMS, BEAMS = 10, (2.5, 100)

@@ -12,7 +12,7 @@ from radiomorph.data.simulator.fields import Field, Painted, draw_kind
 from radiomorph.data.simulator.real import RealGalaxy
 from radiomorph.data.simulator.shapes import POINT
 from radiomorph.sky.beam import BEAM_SIGMA
-from radiomorph.sky.noise import FLOOR_SIGMA
+from radiomorph.sky.clipping import FLOOR_SIGMA
 from radiomorph.sky.regrid import Patch
 
 # All ours. Densities count sources above 5σ in a square beam: FIRST has 0.0002, and EMU 0.015.
