@@ -32,15 +32,15 @@ class Galaxy:
     group_probability: float
     sidelobe_probability: float
     host: complex  # a listed position, in the stamp's pixels
-    surroundings: Stamp  # what a view of fixed scale is made from
 
     def field(self, preparation: Preparation) -> np.ndarray:
         if preparation.view == "scaled":
             return scaled_view(self.stamp, preparation)
         middle, radius = self.stamp.circle
         place = self.host if abs(self.host - middle) < radius else self.measurement.place
-        place += self.stamp.corner - self.surroundings.corner
-        return fixed_field(self.surroundings, place, self.cut.grid, preparation)
+        surroundings = self.stamp if is_small(self.stamp) else self.stamp.widened(FIXED_PADDING)
+        place += self.stamp.corner - surroundings.corner
+        return fixed_field(surroundings, place, self.cut.grid, preparation)
 
     def view(self, preparation: Preparation) -> np.ndarray:
         return view_of(self.field(preparation), preparation)
@@ -58,9 +58,7 @@ def galaxy_of(
     measurement = measure(stamp, host - stamp.corner)
     chances = float(found.confidences[members[0]]), float(found.spurious[members].min())
     status = screen(stamp, measurement, cut.grid, preparation, *chances)
-    is_wide = preparation.view != "scaled" and not is_small(stamp)
-    wide = stamp_of(patch, found.pieces, members, FIXED_PADDING) if is_wide else stamp
-    return Galaxy(cut, stamp, measurement, status, *chances, host - stamp.corner, wide)
+    return Galaxy(cut, stamp, measurement, status, *chances, host - stamp.corner)
 
 
 def central_galaxy(image: SkyImage, preparation: Preparation) -> Galaxy | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from radiomorph.galaxies.flux import FLUX_SYSTEMATIC, summed_flux
 from radiomorph.galaxies.stamp import Stamp
 from radiomorph.sky.beam import BEAM_SIGMA, FWHM_IN_SIGMAS, PIXELS_A_BEAM, beam_area
 from radiomorph.sky.islands import pixels_at
@@ -19,10 +20,9 @@ MAX_GAUSSIAN_BEAMS = 2.0  # up to this size, a single peak is measured as a Gaus
 MIN_ANGLE_BEAMS, MIN_SHAPE_BEAMS = 1.0, 3.0  # to show a position angle; and arms
 EDGE_SHARE, EDGE_REACH = 0.2, 0.12  # the edge is at this share of the peak within this of the size
 FIRM_SIGMA, BROAD_GLOW, MIN_PEAK_SHARE = 4.5, 1.6, 0.01
-WING_GLOW, WING_PIXELS = 0.7, 7  # emission under the islands' edge counts to this level and reach
 MIN_SHARPNESS, MIN_SPOT_SIGMA = 0.12, 4.0  # of a core or hot spot: over its peak, and the noise
 NOISE_BOOST = 3.5  # noise widens a fit, and so raises its flux by this over the square of S/N
-FLUX_SYSTEMATIC, SIZE_SYSTEMATIC, ANGLE_SYSTEMATIC = 0.015, 0.06, 2.0
+SIZE_SYSTEMATIC, ANGLE_SYSTEMATIC = 0.06, 2.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Measurement:
 
 def measure(stamp: Stamp, host: complex = NOWHERE) -> Measurement:
     """``host`` is a listed position, which stands in for a core where none is seen."""
-    is_small = stamp.pieces == 1 and stamp.circle[1] < 3.5 * PIXELS_A_BEAM
+    is_small = len(stamp.members) == 1 and stamp.circle[1] < 3.5 * PIXELS_A_BEAM
     if is_small and (found := _as_gaussian(stamp)).size < MAX_GAUSSIAN_BEAMS * PIXELS_A_BEAM:
         return found
     return _as_extended(stamp, host)
@@ -101,7 +101,7 @@ def _as_gaussian(stamp: Stamp) -> Measurement:
 
 
 def _as_extended(stamp: Stamp, host: complex) -> Measurement:
-    flux, flux_error = _flux(stamp)
+    flux, flux_error = summed_flux(stamp)
     body, weights = _body(stamp)
     first, second = _farthest_pair(body)
     span = abs(second - first)
@@ -128,19 +128,6 @@ def _as_extended(stamp: Stamp, host: complex) -> Measurement:
     if size < MIN_SHAPE_BEAMS * PIXELS_A_BEAM:
         return found
     return _with_arms(found, stamp, body, weights, (first, second), host)
-
-
-def _flux(stamp: Stamp) -> tuple[float, float]:
-    """The sum over the islands and their faint wings, where no other source is nearer."""
-    to_member, to_other = (
-        cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)
-        for mask in (stamp.member, stamp.other)
-    )
-    is_wing = (to_member < WING_PIXELS) & (stamp.glow > WING_GLOW)
-    region = ((to_member <= PIXELS_A_BEAM) | is_wing) & (to_member < to_other)
-    flux = float(stamp.pixels[region].sum(dtype=float)) / beam_area()
-    scatter = 1.9 * stamp.noise * math.sqrt(region.sum() / beam_area())
-    return flux, math.hypot(scatter, FLUX_SYSTEMATIC * flux)
 
 
 def _body(stamp: Stamp) -> tuple[np.ndarray, np.ndarray]:

@@ -23,8 +23,17 @@ class Stamp:
     blank: np.ndarray
     corner: complex
     noise: float
-    pieces: int
-    is_clipped: bool
+    patch: Patch
+    pieces: Pieces
+    members: np.ndarray  # which of the pieces are the galaxy's
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.patch.is_clipped
+
+    def widened(self, padding: int) -> "Stamp":
+        """The same galaxy, with this many pixels around its islands."""
+        return stamp_of(self.patch, self.pieces, self.members, padding)
 
     @cached_property
     def circle(self) -> tuple[complex, float]:
@@ -59,8 +68,9 @@ def stamp_of(patch: Patch, pieces: Pieces, members: np.ndarray, padding: int = P
         blank=_part(patch.blank, box, True),
         corner=complex(box[0], box[1]),
         noise=float(pieces.noises[members[pieces.peaks[members].argmax()]]),
-        pieces=len(members),
-        is_clipped=patch.is_clipped,
+        patch=patch,
+        pieces=pieces,
+        members=members,
     )
 
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from radiomorph.sky.beam import PIXELS_A_BEAM, beam_area
+from radiomorph.sky.cells import STRIDE, Cells, from_cells
 from radiomorph.sky.clipping import FLOOR_SIGMA
 from radiomorph.sky.regrid import Patch
 
@@ -16,6 +17,7 @@ EDGE_SIGMA = 2.6  # necks that the usual 3σ would only just break
 LISTED_SIGMA = 4.0  # a peak that is enough where the catalogue has a row
 DIFFUSE_BEAMS = 3.0  # an island of this area is real, however low its peak
 DIFFUSE_WIDTH, DIFFUSE_SIGMA = 2.5, 1.7  # smoothing in pixels, and four times what noise keeps
+GLOW_SIGMAS, RIPPLE_WIDTH = 5.0, 6.0  # times the glow's scatter, which is taken over these cells
 MAX_SADDLE, MIN_DIP_SIGMA = 0.5, 3.0  # to part two peaks: of the lower one, and down from it
 _SQUARE = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
 _WITHIN_A_BEAM = np.array(sorted(_SQUARE[np.abs(_SQUARE) <= PIXELS_A_BEAM], key=abs))
@@ -60,7 +62,9 @@ def find_islands(
     count, labels = cv2.connectedComponents(lit.view(np.uint8))
     places = np.flatnonzero(lit)
     owners, heights = labels.ravel()[places], heights.ravel()[places]
-    is_real = np.bincount(owners, minlength=count) >= DIFFUSE_BEAMS * beam_area()
+    is_real = np.zeros(count, bool)
+    is_real[owners[glow.ravel()[places] > _least_glow(glow, places)]] = True
+    is_real &= np.bincount(owners, minlength=count) >= DIFFUSE_BEAMS * beam_area()
     is_real[owners[heights >= PEAK_SIGMA]] = True
     is_listed = np.zeros(count, bool)
     is_listed[pixels_at(labels, listed @ [1, 1j])] = True
@@ -69,6 +73,17 @@ def find_islands(
     numbers = np.full(lit.shape, -1, np.int32)
     numbers.ravel()[places] = np.where(is_real, is_real.cumsum() - 1, -1)[owners]
     return numbers, glow
+
+
+def _least_glow(glow: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """What an island with no peak must reach at each place, for the scatter of the glow there.
+
+    Stripes and ripples outlast smoothing better than plain noise does. No source is negative, so
+    their strength shows in the negative glow.
+    """
+    sampled = glow[::STRIDE, ::STRIDE]
+    variance = Cells.of(np.square(sampled), sampled < 0).mean(RIPPLE_WIDTH)
+    return GLOW_SIGMAS * np.sqrt(from_cells(variance, glow.shape).ravel()[places])
 
 
 def find_pieces(patch: Patch, listed: np.ndarray, deblend: bool = True) -> Pieces:

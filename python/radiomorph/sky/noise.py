@@ -1,13 +1,18 @@
-"""The background and the noise of an image that has its noise."""
+"""The background and the noise of an image that has its noise. Each is needed to find the other."""
 
 import math
 
 import cv2
 import numpy as np
 
-# All ours. Lengths are in pixels of a third of a beam.
-CELL = 8  # a side of the cells in which sums are taken
-NOISE_CELLS, LEVEL_CELLS = 2.5, 6.0  # the standard deviations of the two maps' smoothing
+from radiomorph.sky.background import RoughSky, fitted_level
+from radiomorph.sky.cells import STRIDE, Cells, from_cells, to_cells
+
+# All ours.
+NOISE_WIDTH, WIDE_WIDTH = 2.5, 6.0  # in cells: the map's smoothing, and that of its surroundings
+SOURCE_SIGMA, SOURCE_GLOW = 3.5, 1.1  # a source is above either; the second is after smoothing
+SWELL_SIGMA = 0.5  # where the sky stands this high, the pixels under the level are too few
+MAX_SIGMA = 5  # a pixel counts for no more than this, so that the map rises step by step
 KEPT_NOISE = 0.98  # masking the sources also masks the highest peaks of noise
 CHANCE_DEPARTURE = 0.18  # three times the scatter of the noise map's logarithm
 
@@ -15,39 +20,59 @@ CHANCE_DEPARTURE = 0.18  # three times the scatter of the noise map's logarithm
 def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two smooth maps. Blank pixels must be zero.
 
-    The noise comes first from the pixels under the background, which no source reaches, and then
+    The noise comes first from the pixels under a rough level, which no source reaches, and then
     from all that are away from sources. Each round measures what the last left unexplained, so
     that the map follows a steep rise to the rim of a primary beam.
     """
-    values = np.ascontiguousarray(pixels[::2, ::2])
-    seen = ~blank[::2, ::2]
+    values = np.ascontiguousarray(pixels[::STRIDE, ::STRIDE])
+    seen = ~blank[::STRIDE, ::STRIDE]
     if not seen.any():
         return np.zeros_like(pixels), np.ones_like(pixels)
-    start, spread = _lower_half(values[seen])
+    typical, spread = _lower_half(values[seen])
     least = max(_rounding(values[seen]), 1e-6 * float(np.abs(values).max()), 1e-30)
-    spread = max(spread, least)
-    scaled = (values - np.float32(start)) / np.float32(spread)
-    level, noise = np.zeros_like(scaled), np.ones_like(scaled)
-    below = seen & (scaled <= 0)
+    unit = max(spread, least)  # which keeps squares within the range of float32
+    values, least = values / np.float32(unit), least / unit
+
+    is_dim = seen & _clear_of(values > max(typical / unit, 0) + SOURCE_SIGMA)
+    rough = RoughSky.of(Cells.of(values, is_dim), typical / unit)
+    excess = values - from_cells(rough.floor, values.shape)
+    noise, is_below = np.ones_like(values), seen & (excess <= 0)
     for _ in range(2):
-        squares = np.minimum(np.square(scaled / noise), 25)
-        noise *= np.sqrt(_local_mean(squares, below, NOISE_CELLS, 1))
-        np.maximum(noise, least / spread, out=noise)
+        is_flat = from_cells(rough.swell, values.shape) < SWELL_SIGMA * noise
+        noise = _corrected(noise, excess / noise, is_below & is_flat, least)
+    is_halo = rough.halos(to_cells(noise))
+    level = np.where(is_halo, rough.floor, rough.median)
     for _ in range(2):
-        heights = (scaled - level) / noise
+        heights = (values - from_cells(level, values.shape)) / noise
         glow = cv2.GaussianBlur(heights.clip(-3, 3), (0, 0), 1.5)
-        sky = seen & _clear_of((heights > 3.5) | (glow > 1.1))
-        weights = (sky & _clear_of(glow < -1.1)) / np.square(noise)  # or the level would sink
-        level += _local_mean(heights.clip(-3.5, 3.5) * noise, weights, LEVEL_CELLS, 0)
-        noise *= np.sqrt(_local_mean(np.minimum(np.square(heights), 25), sky, NOISE_CELLS, 1))
-        np.maximum(noise, least / spread, out=noise)
-    # A departure from the wider surroundings stands only as far as chance cannot explain it.
-    logs = np.log(noise / KEPT_NOISE)
-    departure = logs - _local_mean(logs, seen, LEVEL_CELLS, 0)
-    departure -= _local_mean(departure, seen, LEVEL_CELLS, 0)
-    noise = np.exp(logs - departure * np.exp(-np.square(departure / CHANCE_DEPARTURE)))
-    level, noise = (cv2.resize(part * spread, pixels.shape[::-1]) for part in (level, noise))
-    return level + np.float32(start), noise
+        is_sky = seen & _clear_of((heights > SOURCE_SIGMA) | (glow > SOURCE_GLOW))
+        weights = (is_sky & _clear_of(glow < -SOURCE_GLOW)) / np.square(noise)  # or it would sink
+        sky = Cells.of(values, weights).only(~is_halo)
+        if sky.weights.any():
+            level = fitted_level(sky)
+        noise = _corrected(noise, heights, is_sky, least)
+    noise = _without_chance(noise / KEPT_NOISE, seen)
+    return from_cells(level * unit, pixels.shape), cv2.resize(noise * unit, pixels.shape[::-1])
+
+
+def _corrected(
+    noise: np.ndarray, heights: np.ndarray, chosen: np.ndarray, least: float
+) -> np.ndarray:
+    """σ × √(mean of h²) over the chosen pixels nearby, whose heights h are in units of σ."""
+    squares = Cells.of(np.minimum(np.square(heights), MAX_SIGMA**2), chosen)
+    ratios = np.sqrt(squares.mean(NOISE_WIDTH, default=squares.mean(WIDE_WIDTH, default=1)))
+    return np.maximum(noise * from_cells(ratios, noise.shape), least)
+
+
+def _without_chance(noise: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """A departure from the wider surroundings stands only as far as chance cannot explain it."""
+    logs = np.log(noise)
+    cells = Cells.of(logs, seen)
+    surroundings = cells.mean(WIDE_WIDTH)
+    surroundings += cells.less(surroundings).mean(WIDE_WIDTH)
+    departure = logs - from_cells(surroundings, logs.shape)
+    by_chance = departure * np.exp(-np.square(departure / CHANCE_DEPARTURE))
+    return np.exp(logs - by_chance)
 
 
 def _clear_of(marked: np.ndarray) -> np.ndarray:
@@ -74,18 +99,3 @@ def _rounding(values: np.ndarray) -> float:
     gaps = np.abs(ordered - middle)
     is_same = gaps <= 1e-5 * gaps.max()
     return float(np.percentile(gaps[~is_same], 50)) / 2 if 0.3 < is_same.mean() < 1 else 0.0
-
-
-def _local_mean(
-    values: np.ndarray, weights: np.ndarray, cells: float, default: float
-) -> np.ndarray:
-    """A smooth weighted mean, which goes to ``default`` where nothing near has weight."""
-    height, width = values.shape
-    coarse = (max(2 * width // CELL, 1), max(2 * height // CELL, 1))
-    weights = weights.astype(np.float32)
-    totals, counts = (
-        cv2.GaussianBlur(cv2.resize(part, coarse, interpolation=cv2.INTER_AREA), (0, 0), cells)
-        for part in (values * weights, weights)
-    )
-    pull = 0.01 * float(counts.mean()) + 1e-12
-    return cv2.resize((totals + pull * default) / (counts + pull), (width, height))
