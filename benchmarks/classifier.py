@@ -53,7 +53,9 @@ def regridded(source, arcsec):
     pixels = cv2.resize(
         np.nan_to_num(image.pixels), None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC
     )
-    return replace(image, pixels=pixels, scale=image.scale / factor, coordinates=None)
+    return replace(
+        image, pixels=pixels, scale=image.scale / factor, coordinates=None, beam=image.local_beam
+    )
 
 
 def enlarged(source):
@@ -79,7 +81,7 @@ def raw_first():
     changes = {
         "a 40″ offset": lambda s: with_pixels(s, lambda p: np.roll(p, (13, 18), (0, 1))),
         "three times the size": enlarged,
-        "a quarter turn": lambda s: with_pixels(s, np.rot90),
+        "a quarter turn": lambda s: with_pixels(s, np.rot90, 90),
         **{f"{a}″ pixels": lambda s, a=a: regridded(s, a) for a in (1.0, 1.5, 2.2)},
     }
     for name, make in changes.items():

@@ -71,6 +71,10 @@ def catalogue_of(hdu: fits.PrimaryHDU, places: Sequence[complex]) -> Table:
     return Table(positions, names=("ra", "dec"))
 
 
-def with_pixels(source: Source, change) -> object:
+def with_pixels(source: Source, change, turn: float = 0) -> object:
+    """``turn`` is the degrees by which the change turns the image, and so its beam."""
     image = source.image()
-    return replace(image, pixels=change(image.pixels).astype(np.float32), coordinates=None)
+    beam = replace(image.local_beam, angle=image.local_beam.angle + turn)
+    return replace(
+        image, pixels=change(image.pixels).astype(np.float32), coordinates=None, beam=beam
+    )

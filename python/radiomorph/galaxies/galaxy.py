@@ -33,6 +33,11 @@ class Galaxy:
     sidelobe_probability: float
     host: complex  # a listed position, in the stamp's pixels
 
+    @property
+    def place(self) -> complex:
+        """In the cut's pixels."""
+        return self.measurement.place + self.stamp.corner
+
     def field(self, preparation: Preparation) -> np.ndarray:
         if preparation.view == "scaled":
             return scaled_view(self.stamp, preparation)
@@ -79,7 +84,15 @@ def central_galaxy(image: SkyImage, preparation: Preparation) -> Galaxy | None:
     return replace(galaxy, status=statuses.worst(galaxy.status, statuses.OFF_CENTRE))
 
 
-def records_of(galaxies: Sequence[Galaxy]) -> np.ndarray:
+def turns_north(galaxies: Sequence[Galaxy]) -> list[float]:
+    """At each galaxy of one cut, how far east of north the cut's y axis points. NaN with no WCS."""
+    if not galaxies:
+        return []
+    places = np.array([galaxy.place for galaxy in galaxies])
+    return galaxies[0].cut.turns_north(np.c_[places.real, places.imag]).tolist()
+
+
+def records_of(galaxies: Sequence[Galaxy], turns: Sequence[float]) -> np.ndarray:
     """Rows of ``GALAXY`` for some galaxies of one cut."""
     if not galaxies:
         return np.empty(0, GALAXY)
@@ -89,9 +102,8 @@ def records_of(galaxies: Sequence[Galaxy]) -> np.ndarray:
         [[getattr(g.measurement, name) + g.stamp.corner for name in PLACES] for g in galaxies]
     ).ravel()
     positions = cut.to_sky(np.c_[places.real, places.imag]).reshape(len(galaxies), -1).tolist()
-    turn = 0 if cut.grid.coordinates else math.nan  # without a WCS, north is unknown
     rows = []
-    for galaxy, on_sky in zip(galaxies, positions, strict=True):
+    for galaxy, on_sky, turn in zip(galaxies, positions, turns, strict=True):
         found, noise = galaxy.measurement, galaxy.stamp.noise
         values = {
             "flux": found.flux * jansky,
@@ -103,8 +115,8 @@ def records_of(galaxies: Sequence[Galaxy]) -> np.ndarray:
             "size_error": found.size_error * arcsec,
             "beam": cut.grid.beam_arcsec if cut.grid.has_scale else math.nan,
             "beams": found.size * cut.grid.pixel_arcsec / cut.grid.beam_arcsec,
-            "position_angle": found.position_angle + turn,
-            "position_angle_error": found.position_angle_error + turn,
+            "position_angle": (found.position_angle + turn) % 180,
+            "position_angle_error": math.nan if math.isnan(turn) else found.position_angle_error,
             "group_probability": galaxy.group_probability,
             "sidelobe_probability": galaxy.sidelobe_probability,
             "oddness": math.nan,
@@ -115,14 +127,17 @@ def records_of(galaxies: Sequence[Galaxy]) -> np.ndarray:
     return np.array(rows, GALAXY)
 
 
-def sketch_of(galaxy: Galaxy) -> dict[str, Any]:
+def sketch_of(galaxy: Galaxy, turn: float) -> dict[str, Any]:
     """Its outline and measured places, in pixels west and north of its position."""
     found = galaxy.measurement
-    origin = np.array([found.place.real, found.place.imag])
-    sketch: dict[str, Any] = {
-        "outline": [(corners - origin).round(1).tolist() for corners in galaxy.stamp.outline]
-    }
+    to_north = 1 if math.isnan(turn) else cmath.rect(1, math.radians(turn))
+
+    def drawn(places: Any) -> list[Any]:
+        offsets = (np.asarray(places) - found.place) * to_north
+        return np.transpose([offsets.real, offsets.imag]).round(1).tolist()
+
+    sketch = {"outline": [drawn(corners @ [1, 1j]) for corners in galaxy.stamp.outline]}
     for name in list(PLACES)[1:]:
-        if not cmath.isnan(offset := getattr(found, name) - found.place):
-            sketch[name] = [round(offset.real, 1), round(offset.imag, 1)]
+        if not cmath.isnan(place := getattr(found, name)):
+            sketch[name] = drawn(place)
     return sketch

@@ -10,7 +10,7 @@ import numpy as np
 from radiomorph.core import statuses
 from radiomorph.core.labels import COMPACT
 from radiomorph.core.records import GALAXY, Look
-from radiomorph.galaxies.galaxy import Galaxy, records_of, sketch_of
+from radiomorph.galaxies.galaxy import Galaxy, records_of, sketch_of, turns_north
 from radiomorph.models.model import Model
 from radiomorph.predict.likeness import embed, likeness_model, oddness
 from radiomorph.predict.predictor import Prediction, Predictor
@@ -39,7 +39,8 @@ class Answers:
 
 def sightings_of(galaxies: Sequence[Galaxy], model: Model) -> list[Sighting]:
     """For some galaxies of one cut."""
-    records, for_likeness = records_of(galaxies), likeness_model(model).preparation
+    turns = turns_north(galaxies)
+    records, for_likeness = records_of(galaxies, turns), likeness_model(model).preparation
     found = []
     for number, galaxy in enumerate(galaxies):
         record = records[number : number + 1]
@@ -48,8 +49,8 @@ def sightings_of(galaxies: Sequence[Galaxy], model: Model) -> list[Sighting]:
             continue
         view = galaxy.view(model.preparation)
         other = view if for_likeness == model.preparation else galaxy.view(for_likeness)
-        place = galaxy.measurement.place + galaxy.stamp.corner
-        found.append(Sighting(record, view, other, json.dumps(sketch_of(galaxy)), place))
+        sketch = json.dumps(sketch_of(galaxy, turns[number]))
+        found.append(Sighting(record, view, other, sketch, galaxy.place))
     return found
 
 

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from radiomorph.core.errors import RadiomorphError
-from radiomorph.read.coordinates import Cards
+from radiomorph.read.coordinates import Cards, Position
 
 # The circular restoring beams, in arcsec, of surveys whose cutouts often lack BMAJ.
 SURVEY_BEAMS = {"FIRST": 5.4, "NVSS": 45.0, "LOTSS": 6.0, "VLASS": 2.5, "EMU": 15.0, "TGSS": 25.0}
+# South of a declination, two of them lengthen from north to south.
+TGSS_ROUND_ABOVE = 19.0  # Intema et al. (2017)
+FIRST_ROUND_ABOVE, FIRST_SOUTHERN_MAJOR = 4.556, 6.4  # as its catalogue's fluxes bear out
 _KEYWORDS = (("BMAJ", "BMIN", "BPA"), ("CLEANBMJ", "CLEANBMN", "CLEANBPA"))  # the second is Obit's
 
 
@@ -22,6 +25,19 @@ class Beam:
     major: float
     minor: float
     angle: float = 0.0
+    survey: str = ""  # if only the survey's name was stated
+
+    def at(self, position: Position | None) -> "Beam":
+        """A named survey's beam in one part of the sky. TGSS's is 25″ / cos(δ − 19°) by 25″."""
+        if position is None:
+            return self
+        declination = position[1]
+        if self.survey == "TGSS" and declination < TGSS_ROUND_ABOVE:
+            foreshortening = math.cos(math.radians(declination - TGSS_ROUND_ABOVE))
+            return Beam(self.major / foreshortening, self.minor)
+        if self.survey == "FIRST" and declination < FIRST_ROUND_ABOVE:
+            return Beam(FIRST_SOUTHERN_MAJOR, self.minor)
+        return self
 
 
 def stated_beam(cards: Cards, hdus: Iterable[Any] = ()) -> Beam | None:
@@ -45,7 +61,9 @@ def given_beam(beam: Any) -> Beam | None:
     if hasattr(beam, "major"):
         major, minor = (axis.to_value("arcsec") for axis in (beam.major, beam.minor))
         return _ellipse(major, minor, beam.pa.to_value("deg"))
-    arcsec = SURVEY_BEAMS.get(str(beam).upper()) or angle_in_arcsec(beam)
+    if (survey := str(beam).upper()) in SURVEY_BEAMS:
+        return Beam(SURVEY_BEAMS[survey], SURVEY_BEAMS[survey], survey=survey)
+    arcsec = angle_in_arcsec(beam)
     if arcsec is None:
         raise RadiomorphError(
             f"{beam!r} is not a beam. Give arcsec, or one of {', '.join(SURVEY_BEAMS)}."

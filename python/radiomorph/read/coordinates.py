@@ -15,7 +15,10 @@ from radiomorph.core.errors import RadiomorphError
 Position = tuple[float, float]  # right ascension and declination in degrees
 Cards = Mapping[str, Any]
 
+DISTORTION_ROUNDS, DISTORTION_PIXELS = 20, 0.01  # ours: to undo a distortion, and how closely
 _AXIS_CARD = re.compile(r"(CTYPE|CRVAL|CRPIX|CDELT|CUNIT|CROTA|CD|PC|PV)0*(\d)(?:_?0*(\d+))?")
+_SIP_CARD = re.compile(r"[AB]_(ORDER|\d+_\d+)")  # Shupe et al. (2005)
+_LOOKUP_CARD = re.compile(r"(C[PQ]DIS|D2IMDIS)\d")
 _FRAME_CARDS = ("RADESYS", "RADECSYS", "EQUINOX", "EPOCH", "LONPOLE", "LATPOLE")
 _DATASET_NAME = re.compile(r"(\d+(?:\.\d+)?)_(-?\d+(?:\.\d+)?)_\d_\w+\.png", re.IGNORECASE)
 _UNUSABLE = "has no usable sky coordinates ({}). Give an image with a valid WCS."
@@ -32,51 +35,63 @@ class Coordinates:
 
     def to_sky(self, places: np.ndarray) -> np.ndarray:
         """(ra, dec) of each (x, y). It is NaN beyond the projection's horizon."""
-        wcs, places = self._wcs, np.reshape(places, (-1, 2))
+        places = np.reshape(places, (-1, 2))
         if not len(places):
             return np.empty((0, 2))
-        world = wcs.p2s(places, 0)["world"][:, [wcs.lng, wcs.lat]]
+        world = _world(self._wcs, places)
         if self._frame is not None:
             world = transformed(world, self._frame, "icrs")
         world[:, 0] %= 360
         return world
 
     def to_pixels(self, positions: np.ndarray) -> np.ndarray:
-        wcs, world = self._wcs, np.reshape(positions, (-1, 2))
+        world = np.reshape(positions, (-1, 2))
         if not len(world):
             return np.empty((0, 2))
         if self._frame is not None:
             world = transformed(world, "icrs", self._frame)
-        return wcs.s2p(world[:, [wcs.lng, wcs.lat]], 0)["pixcrd"]
+        if self._undistorted is None:
+            return _pixels(self._wcs, world)
+        return self._distorted_pixels(world)
 
     def steps(self, place: np.ndarray) -> np.ndarray:
         """The matrix from a step in (x, y) at a place to arcsec (west, north)."""
-        ra, dec = np.radians(self.to_sky(place + np.array([[0, 0], [1, 0], [0, 1]]))).T
-        turn, here, there = ra[1:] - ra[0], dec[0], dec[1:]
-        west = -np.cos(there) * np.sin(turn)
-        north = np.sin(there) * np.cos(here) - np.cos(there) * np.sin(here) * np.cos(turn)
-        return 3600 * np.degrees([west, north])
+        here, *beside = self.to_sky(place + np.array([[0, 0], [1, 0], [0, 1]]))
+        return np.array(offsets(here, beside))
 
     def beam_steps(self) -> np.ndarray:
         """As ``steps`` at the reference pixel, towards the north that BPA is measured from."""
-        wcs = self._wcs
-        matrix = 3600 * wcs.get_cdelt()[:, None] * wcs.get_pc()
-        return matrix[[wcs.lng, wcs.lat]] * [[-1], [1]]
+        wcs = self._undistorted or self._wcs
+        reference = wcs.crpix - 1
+        beside = _world(wcs, reference + np.eye(2))
+        return np.array(offsets(wcs.crval[[wcs.lng, wcs.lat]], beside))
+
+    def _distorted_pixels(self, world: np.ndarray) -> np.ndarray:
+        """By fixed-point iteration. wcslib's own gives up on all positions after one far away."""
+        wanted = _pixels(self._undistorted, world)
+        places = wanted.copy()
+        with np.errstate(all="ignore"):  # far from the image, a polynomial runs away
+            for _ in range(DISTORTION_ROUNDS):
+                misses = wanted - _pixels(self._undistorted, _world(self._wcs, places))
+                places += misses
+            places[~(np.abs(misses).max(axis=1) < DISTORTION_PIXELS)] = np.nan
+        return places
 
     @cached_property
     def _wcs(self) -> Any:
-        from astropy.wcs import Wcsprm
+        return _parsed(self.cards)
 
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                wcs = Wcsprm("".join(_card(*pair) for pair in self.cards.items()).encode())
-                wcs.unitfix()
-                wcs.set()
-        except (ValueError, KeyError, MemoryError) as error:
-            raise RadiomorphError(_UNUSABLE.format(str(error).splitlines()[-1])) from error
-        if wcs.naxis != 2 or min(wcs.lng, wcs.lat) < 0:
-            raise RadiomorphError(_UNUSABLE.format("its axes are not a longitude and a latitude"))
-        return wcs
+    @cached_property
+    def _undistorted(self) -> Any:
+        """The WCS without its SIP or TPV polynomials, or None if it has none."""
+        is_tpv = str(self.cards["CTYPE1"]).endswith("TPV")
+        terms = [k for k in self.cards if _SIP_CARD.fullmatch(k) or (is_tpv and k[:2] == "PV")]
+        if not terms:
+            return None
+        cards = {key: value for key, value in self.cards.items() if key not in terms}
+        for key in ("CTYPE1", "CTYPE2"):
+            cards[key] = cards[key][:8].replace("TPV", "TAN")
+        return _parsed(cards)
 
     @cached_property
     def _frame(self) -> Any:
@@ -98,6 +113,30 @@ class Coordinates:
         raise RadiomorphError(_UNUSABLE.format(f"the frame {kind} {system} is unknown"))
 
 
+def _parsed(cards: Cards) -> Any:
+    from astropy.wcs import Wcsprm
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            wcs = Wcsprm("".join(_card(*pair) for pair in cards.items()).encode())
+            wcs.unitfix()
+            wcs.set()
+    except (ValueError, KeyError, MemoryError) as error:
+        raise RadiomorphError(_UNUSABLE.format(str(error).splitlines()[-1])) from error
+    if wcs.naxis != 2 or min(wcs.lng, wcs.lat) < 0:
+        raise RadiomorphError(_UNUSABLE.format("its axes are not a longitude and a latitude"))
+    return wcs
+
+
+def _world(wcs: Any, places: np.ndarray) -> np.ndarray:
+    """Longitudes and latitudes in the image's own frame."""
+    return wcs.p2s(places, 0)["world"][:, [wcs.lng, wcs.lat]]
+
+
+def _pixels(wcs: Any, world: np.ndarray) -> np.ndarray:
+    return wcs.s2p(world[:, [wcs.lng, wcs.lat]], 0)["pixcrd"]
+
+
 def transformed(world: np.ndarray, frame: Any, wanted: Any) -> np.ndarray:
     """Rows of longitude and latitude in degrees, from one of astropy's frames to another."""
     from astropy.coordinates import SkyCoord
@@ -112,7 +151,11 @@ def sky_cards(header: Cards, axes: tuple[int, ...]) -> dict[str, Any]:
     numbers = {str(axis): number for number, axis in enumerate(axes, start=1)}
     cards = {}
     for key, value in header.items():
-        if key in _FRAME_CARDS:
+        if _LOOKUP_CARD.fullmatch(key):
+            raise RadiomorphError(
+                f"has a distortion ({key}) that cannot be applied. Regrid it to a plain projection."
+            )
+        if key in _FRAME_CARDS or _SIP_CARD.fullmatch(key):
             cards[key] = value
         elif (match := _AXIS_CARD.fullmatch(key)) and match[2] in numbers:
             kind, first, second = match[1], numbers[match[2]], match[3]
@@ -156,6 +199,25 @@ def separations(first: Any, second: Any) -> np.ndarray:
     """In arcsec, between rows of (ra, dec)."""
     chords = np.linalg.norm(unit_vectors(first) - unit_vectors(second), axis=1)
     return 3600 * np.degrees(2 * np.arcsin((chords / 2).clip(0, 1)))
+
+
+def offsets(origins: Any, positions: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Arcsec west and north from origins (α₀, δ₀) to positions (α, δ), in the plane of the sky.
+
+    west = −cos δ sin(α − α₀), and north = sin δ cos δ₀ − cos δ sin δ₀ cos(α − α₀).
+    """
+    origin_ra, origin_dec = np.radians(origins).T
+    ra, dec = np.radians(positions).T
+    turn = ra - origin_ra
+    west = -np.cos(dec) * np.sin(turn)
+    north = np.sin(dec) * np.cos(origin_dec) - np.cos(dec) * np.sin(origin_dec) * np.cos(turn)
+    return 3600 * np.degrees(west), 3600 * np.degrees(north)
+
+
+def position_angles(origins: Any, positions: Any) -> np.ndarray:
+    """Degrees east of north, at each origin, of the way to a position."""
+    west, north = offsets(origins, positions)
+    return np.degrees(np.arctan2(-west, north))
 
 
 def position_in_name(path: str) -> Position | None:

@@ -22,15 +22,18 @@ from radiomorph.read.sky_image import SkyImage
 MAX_SIDE = 4096  # ours: pixels; far above any cutout, and 64 MB as float32
 MIN_SIDE = 16  # ours: fewer pixels give no usable estimate of the noise
 _NOT_SKY_AXES = ("FREQ", "STOKES", "VELO", "VRAD", "VOPT", "FELO", "WAVE")
+_OBIT_AXES = ("SPECLNMF", "SPECLOGF")  # intensity, then spectral index, and so on
 _NOT_SKY = re.compile(
-    r"(?i)(?<![a-z])(rms|noise|weights?|wht|i?var(iance)?|err(or)?|uncert|mask)\b"
+    r"(?i)(?<![a-z])(rms|noise|weights?|wht|i?var(iance)?|err(or)?|uncert|mask"
+    r"|psf|alpha|spix|spectral.?index)\b"
 )
-_USED_CARDS = re.compile(r"C[A-Z]|P[CV]|B[MPU]|RA?[DE]|E[QP]|L[OA][NT]POLE|SURVEY|FREQ")
+_USED_CARDS = re.compile(r"C[A-Z]|P[CV]|B[MPU]|RA?[DE]|E[QP]|L[OA][NT]POLE|SURVEY|FREQ|[AB]_|D2IM")
+_POLARISED = {2.0: "Q", 3.0: "U", 4.0: "V"}
 _PACKED = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 class NotSkyError(RadiomorphError):
-    """The file is sound, but holds a table, or a map of noise or weights."""
+    """The file is sound, but holds a table, or a map of something other than the sky."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def reading_fits() -> Iterator[None]:
 
 
 def sky_hdu(hdus: Any) -> Any:
-    """The first image that is not named as a map of noise or weights."""
+    """The first image that is not named as a map of something else, such as the noise."""
     names = []
     for hdu in hdus:
         if hdu.is_image and len(getattr(hdu, "shape", ())) > 1:
@@ -94,7 +97,7 @@ def sky_hdu(hdus: Any) -> Any:
 def cutout_in(hdus: Any) -> SkyImage:
     """Its size is checked before any pixel is read."""
     hdu = sky_hdu(hdus)
-    check_size(*_plane(hdu.shape))
+    check_size(*_plane(hdu))
     return image_in(hdus, hdu)
 
 
@@ -102,6 +105,9 @@ def image_in(hdus: Any, hdu: Any, pixels: Any = None) -> SkyImage:
     cards = _cards(hdu.header)
     if hdu is not hdus[0]:  # an extension may leave its beam and unit to the primary header
         cards = {k: v for k, v in _cards(hdus[0].header).items() if k[0] in "BHS"} | cards
+    stokes = _axis_of(cards, ("STOKES",))
+    if stokes and (name := _POLARISED.get(_plane_value(cards, stokes) or 0)):
+        raise NotSkyError(f"holds Stokes {name}. Give the image of total intensity.")
     wcs = sky_cards(cards, _sky_axes(cards, hdu.shape))
     return SkyImage(
         np.squeeze(hdu.data).astype(np.float32) if pixels is None else pixels,
@@ -122,7 +128,7 @@ def open_mosaic(path: Path, scratch: Path) -> SkyImage:
         stored = _unpacked(path, scratch).absolute()
         with fits.open(stored) as hdus:
             hdu = sky_hdu(hdus)
-            image = image_in(hdus, hdu, StoredPixels(stored, *map(range, _plane(hdu.shape))))
+            image = image_in(hdus, hdu, StoredPixels(stored, *map(range, _plane(hdu))))
     np.asarray(image.pixels[-1:, -1:])  # fails if the file is cut short
     return image
 
@@ -135,10 +141,17 @@ def check_size(height: int, width: int) -> None:
         )
 
 
-def _plane(shape: tuple[int, ...]) -> tuple[int, ...]:
-    long = tuple(length for length in shape if length != 1)
+def _plane(hdu: Any) -> tuple[int, ...]:
+    """The lengths of the image's two long axes."""
+    long = tuple(length for length in hdu.shape if length != 1)
     if len(long) > 2:
-        size = "×".join(map(str, reversed(shape)))
+        size = "×".join(map(str, reversed(hdu.shape)))
+        axis = _axis_of(_cards(hdu.header), _OBIT_AXES) or _axis_of(_cards(hdu.header), ("STOKES",))
+        if axis and hdu.header.get(f"NAXIS{axis}", 1) > 1:
+            raise RadiomorphError(
+                f"is a cube ({size}) whose planes are different quantities. "
+                "Save its first plane, the total intensity, as an image."
+            )
         raise RadiomorphError(f"is a cube ({size}). Save one plane, or its mean, as an image.")
     if len(long) < 2:
         raise RadiomorphError("does not have two sky axes. Give an image of the sky.")
@@ -173,16 +186,32 @@ def _cards(header: Any) -> dict[str, Any]:
 
 
 def _frequency(cards: Cards) -> float | None:
+    """In Hz."""
     from astropy import units
 
-    for axis in (3, 4):
-        if str(cards.get(f"CTYPE{axis}", "")).startswith("FREQ"):
-            unit = str(cards.get(f"CUNIT{axis}") or "Hz").replace("HZ", "Hz")
-            scale = units.Unit(unit, parse_strict="silent")
-            if scale.is_equivalent(units.Hz) and isinstance(cards.get(f"CRVAL{axis}"), int | float):
-                return cards[f"CRVAL{axis}"] * scale.to(units.Hz)
+    if axis := _axis_of(cards, ("FREQ", *_OBIT_AXES)):
+        name = str(cards.get(f"CUNIT{axis}") or "Hz").replace("HZ", "Hz")
+        unit, value = units.Unit(name, parse_strict="silent"), _plane_value(cards, axis)
+        if unit.is_equivalent(units.Hz) and value:
+            return value * unit.to(units.Hz)
     given = (cards.get(key) for key in ("RESTFRQ", "RESTFREQ", "FREQ"))
     return next((hertz for hertz in given if isinstance(hertz, int | float) and hertz > 0), None)
+
+
+def _axis_of(cards: Cards, kinds: tuple[str, ...]) -> int | None:
+    """The FITS number of the first axis of some kinds."""
+    types = {axis: str(cards.get(f"CTYPE{axis}", "")).upper() for axis in range(1, 6)}
+    return next((axis for axis, kind in types.items() if kind.startswith(kinds)), None)
+
+
+def _plane_value(cards: Cards, axis: int) -> float | None:
+    """At an axis's one pixel: CRVAL + (1 − CRPIX) × step (Greisen & Calabretta 2002)."""
+    value, reference = cards.get(f"CRVAL{axis}"), cards.get(f"CRPIX{axis}", 1)
+    try:
+        step = cards.get(f"CDELT{axis}", 1) * cards.get(f"PC{axis}_{axis}", 1)
+        return float(value + (1 - reference) * cards.get(f"CD{axis}_{axis}", step))
+    except TypeError:  # a card is missing, or is text
+        return None
 
 
 def _unpacked(path: Path, scratch: Path) -> Path:

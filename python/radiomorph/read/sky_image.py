@@ -56,6 +56,13 @@ class SkyImage:
         ra, dec = self.coordinates.to_sky(self.centre)[0].tolist()
         return (ra, dec) if math.isfinite(ra + dec) else None
 
+    @property
+    def local_beam(self) -> Beam | None:
+        """The beam at the centre, which for some surveys depends on the declination."""
+        if self.beam and self.beam.survey and not self.is_picture:
+            return self.beam.at(self.position)
+        return self.beam
+
     def described(self, beam: Any = None, pixel_size: Any = None) -> "SkyImage":
         """With a user's beam in place of its own, and a user's pixel size if it has none."""
         scale, arcsec = self.scale, given_pixel_size(pixel_size)

@@ -8,7 +8,7 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.read.beams import Beam
-from radiomorph.read.coordinates import Coordinates
+from radiomorph.read.coordinates import Coordinates, position_angles
 from radiomorph.read.images import FIRST_PIXEL_ARCSEC
 from radiomorph.read.sky_image import NORTH_UP, Pixels, SkyImage
 from radiomorph.sky.beam import FWHM_IN_SIGMAS, PIXELS_A_BEAM, beam_from_noise, gaussian_kernel
@@ -95,6 +95,11 @@ class Cut:
             positions[known] = self.grid.coordinates.to_sky(self.to_image(places[known]))
         return positions
 
+    def turns_north(self, places: np.ndarray) -> np.ndarray:
+        """At each (x, y), how many degrees east of true north the cut's y axis points."""
+        upwards = position_angles(self.to_sky(places), self.to_sky(places + np.array([0, 1])))
+        return (upwards + 180) % 360 - 180
+
     def read(self) -> Patch:
         """The pixels keep the image's unit, but are for the round beam."""
         raw = np.array(self.pixels, dtype=np.float32)
@@ -143,7 +148,7 @@ def grid_of(image: SkyImage) -> Grid:
     left, bottom = np.maximum(image.centre - SAMPLE_SIDE // 2, 0).astype(int).tolist()
     sample = image.pixels[bottom : bottom + SAMPLE_SIDE + 1, left : left + SAMPLE_SIDE + 1]
     sample = np.asarray(sample, dtype=np.float32)
-    beam = image.beam if image.scale is not None else None
+    beam = image.local_beam if image.scale is not None else None
     if beam is None:
         width = pixel * (_rounded(beam_from_noise(sample)) or PIXELS_A_BEAM)
         if image.beam:  # the beam then gives the pixel size
