@@ -20,6 +20,7 @@ from radiomorph.models.judges import judges_checksum
 from radiomorph.models.model import CLASSIFIER, ModelLike, load_model, save_model
 from radiomorph.predict.prior import given_mix
 from radiomorph.read.beams import given_beam
+from radiomorph.read.by_products import by_products
 from radiomorph.read.catalogue import Catalogue, Columns, read_catalogue
 from radiomorph.read.fits_files import NotSkyError, open_mosaic
 from radiomorph.read.images import FITS_SUFFIX, expand
@@ -139,8 +140,12 @@ def open_mosaics(
 ) -> list[Mosaic]:
     """Each item comes with whether the user named it. Only such a one must be of the sky."""
     opened = []
+    replaced = by_products([item for item, _ in items if isinstance(item, Path)])
     for number, (item, is_named) in enumerate(items):
         name = str(item) if isinstance(item, Path) else f"image {number}"
+        if isinstance(item, Path) and item in replaced:
+            log(f"Passed over {name}, which by its name only accompanies {replaced[item].name}.")
+            continue
         with blaming(name):
             try:
                 is_file = isinstance(item, Path)
