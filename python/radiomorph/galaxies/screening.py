@@ -1,9 +1,7 @@
 """Recognising a galaxy whose answer cannot be trusted."""
 
-import cv2
-import numpy as np
-
 from radiomorph.core import statuses
+from radiomorph.galaxies.borders import is_cut
 from radiomorph.galaxies.measure import Measurement
 from radiomorph.galaxies.stamp import Stamp
 from radiomorph.galaxies.views import is_coarser, overflow
@@ -16,7 +14,6 @@ MAX_HOLE_RATIO, HOLE_SIGMA = 0.6, 7  # of the peak, and of the noise
 MIN_PEAK_SIGMA, MIN_FLUX_SIGMA = 6.0, 7.0  # one of the two makes a detection safe
 MAX_BEAMS = 200  # across a galaxy: the largest that association can join
 MIN_GROUP_PROBABILITY, MAX_SIDELOBE_PROBABILITY = 0.5, 0.5
-_BESIDE = np.ones((5, 5), np.uint8)
 
 
 def screen(
@@ -36,7 +33,7 @@ def screen(
         statuses.TOO_LARGE: found.size > MAX_BEAMS * PIXELS_A_BEAM
         or (is_fixed and overflow(stamp, grid, preparation) > 1),
         statuses.FAINT: is_faint and found.flux < MIN_FLUX_SIGMA * found.flux_error,
-        statuses.EDGE: stamp.blank.any() and _is_cut(stamp),
+        statuses.EDGE: is_cut(stamp, found),
         statuses.BEAM_GUESSED: grid.is_beam_guessed,
         statuses.SIDELOBE: sidelobe_probability > MAX_SIDELOBE_PROBABILITY,
         statuses.ARTEFACT: _is_artefact(stamp),
@@ -56,7 +53,3 @@ def _is_artefact(stamp: Stamp) -> bool:
     shoulder = shoulder_of(near)
     shoulder = max(shoulder, 3 * stamp.noise) if stamp.is_clipped else shoulder + stamp.noise
     return bool(shoulder < MIN_NEIGHBOUR_RATIO * peak)
-
-
-def _is_cut(stamp: Stamp) -> bool:
-    return bool((cv2.dilate(stamp.blank.view(np.uint8), _BESIDE).view(bool) & stamp.member).any())
