@@ -15,7 +15,7 @@ from radiomorph.sky.islands import pixels_at
 # All ours, set on simulated galaxies that were cut at random.
 MIN_LOBE_BEAMS = 1.5  # a smaller source gives no sign of a partner
 PARTNER_SIZES = 2.0  # how far beyond a lobe's end its partner is sought, in the lobe's lengths
-MAX_IMBALANCE = 2.5  # of the fluxes of a whole double's two halves
+MAX_ARM_RATIO, MAX_IMBALANCE = 2.0, 2.5  # of a whole galaxy's two sides: in length, and in flux
 _BESIDE = np.ones((5, 5), np.uint8)
 
 
@@ -43,8 +43,8 @@ def _with_faint_light(stamp: Stamp) -> np.ndarray:
 
 
 def _has_two_sides(stamp: Stamp, found: Measurement) -> bool:
-    """It has a core or a host between two arms, or else two halves of like brightness."""
-    if not math.isnan(found.arm_ratio):
+    """It has a core or a host between arms of like length, or two halves of like brightness."""
+    if found.arm_ratio < MAX_ARM_RATIO:
         return True
     if cmath.isnan(found.end1):
         return False

@@ -11,6 +11,7 @@ import numpy as np
 from radiomorph.core import statuses
 from radiomorph.core.records import GALAXY, PLACES
 from radiomorph.galaxies.association import Association, associate
+from radiomorph.galaxies.borders import is_cut
 from radiomorph.galaxies.matching import groups_at, likeliest_near
 from radiomorph.galaxies.measure import NOWHERE, Measurement, measure
 from radiomorph.galaxies.screening import screen
@@ -31,6 +32,7 @@ class Galaxy:
     status: str
     group_probability: float
     sidelobe_probability: float
+    is_cut: bool
     host: complex  # a listed position, in the stamp's pixels
 
     @property
@@ -58,12 +60,15 @@ def galaxy_of(
     members: np.ndarray,
     preparation: Preparation,
     host: complex = NOWHERE,
+    lacks_rows: bool = False,
 ) -> Galaxy:
+    """``lacks_rows`` says that the user gave it members that this cut does not show."""
     stamp = stamp_of(patch, found.pieces, members)
     measurement = measure(stamp, host - stamp.corner)
     chances = float(found.confidences[members[0]]), float(found.spurious[members].min())
-    status = screen(stamp, measurement, cut.grid, preparation, *chances)
-    return Galaxy(cut, stamp, measurement, status, *chances, host - stamp.corner)
+    is_partial = lacks_rows or is_cut(stamp, measurement)
+    status = screen(stamp, measurement, cut.grid, preparation, *chances, is_partial)
+    return Galaxy(cut, stamp, measurement, status, *chances, is_partial, host - stamp.corner)
 
 
 def central_galaxy(image: SkyImage, preparation: Preparation) -> Galaxy | None:

@@ -5,6 +5,7 @@ import numpy as np
 from radiomorph.galaxies.association import Association
 from radiomorph.galaxies.evidence import groups_of
 from radiomorph.sky.beam import PIXELS_A_BEAM
+from radiomorph.sky.boxes import united
 from radiomorph.sky.islands import under
 from radiomorph.sky.neighbours import nearest
 
@@ -48,8 +49,6 @@ def likeliest_near(found: Association, place: complex) -> int:
 def _extents(found: Association, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The middle and the half-diagonal of the box around each group's summits."""
     corners = np.c_[found.pieces.summits.real, found.pieces.summits.imag]
-    low, high = np.full_like(corners, np.inf), np.full_like(corners, -np.inf)
-    np.minimum.at(low, found.groups, corners)
-    np.maximum.at(high, found.groups, corners)
-    low, high = low[numbers] @ [1, 1j], high[numbers] @ [1, 1j]
+    boxes = united(np.tile(corners, 2), found.groups, len(corners))[numbers]
+    low, high = boxes[:, :2] @ [1, 1j], boxes[:, 2:] @ [1, 1j]
     return (low + high) / 2, np.abs(high - low) / 2 + 1e-9

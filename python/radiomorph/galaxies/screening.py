@@ -1,7 +1,6 @@
 """Recognising a galaxy whose answer cannot be trusted."""
 
 from radiomorph.core import statuses
-from radiomorph.galaxies.borders import is_cut
 from radiomorph.galaxies.measure import Measurement
 from radiomorph.galaxies.stamp import Stamp
 from radiomorph.galaxies.views import is_coarser, overflow
@@ -23,6 +22,7 @@ def screen(
     preparation: Preparation,
     group_probability: float,
     sidelobe_probability: float,
+    is_cut: bool,
 ) -> str:
     """The status, as far as it can be told before any net runs."""
     is_fixed = preparation.view != "scaled"
@@ -33,7 +33,7 @@ def screen(
         statuses.TOO_LARGE: found.size > MAX_BEAMS * PIXELS_A_BEAM
         or (is_fixed and overflow(stamp, grid, preparation) > 1),
         statuses.FAINT: is_faint and found.flux < MIN_FLUX_SIGMA * found.flux_error,
-        statuses.EDGE: is_cut(stamp, found),
+        statuses.EDGE: is_cut,
         statuses.BEAM_GUESSED: grid.is_beam_guessed,
         statuses.SIDELOBE: sidelobe_probability > MAX_SIDELOBE_PROBABILITY,
         statuses.ARTEFACT: _is_artefact(stamp),

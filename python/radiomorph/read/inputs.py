@@ -63,8 +63,8 @@ def as_image(item: Any, is_cutout: bool = True) -> SkyImage:
 def _header_of(item: Any, unit: Any) -> fits.Header:
     """An object's WCS and unit, and what its metadata says of the beam."""
     wcs, meta = getattr(item, "wcs", None), getattr(item, "meta", None) or {}
-    has_sky = wcs is not None and wcs.has_celestial
-    header = wcs.celestial.to_header(relax=True) if has_sky else fits.Header()  # which keeps SIP
+    sky = wcs.celestial if wcs is not None and wcs.has_celestial else None
+    header = fits.Header() if sky is None else sky.to_header(relax=True)  # which keeps SIP
     for key, value in meta.items():
         if str(key).upper().startswith(_BEAM_AND_UNIT) and isinstance(value, str | int | float):
             header[key] = value

@@ -28,8 +28,8 @@ from radiomorph.scoring.metrics import share_of
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.islands import pixels_at
 from radiomorph.sky.regrid import Patch, cut_of
-from radiomorph.surveys.run import mosaic_items, open_mosaics, survey
-from radiomorph.surveys.tiles import Mosaic
+from radiomorph.surveys.mosaics import Mosaic, mosaic_items, open_mosaics
+from radiomorph.surveys.run import survey
 from radiomorph.write.images import sky_header
 
 # All ours. Lengths are in pixels of a third of a beam.

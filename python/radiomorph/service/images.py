@@ -15,8 +15,7 @@ from radiomorph.read.images import read_image
 from radiomorph.service.store import NotFoundError, Record, Store
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.regrid import Patch, central_cut
-from radiomorph.surveys.run import open_mosaics
-from radiomorph.surveys.tiles import Mosaic
+from radiomorph.surveys.mosaics import Mosaic, open_mosaics
 from radiomorph.write.images import fits_bytes, sky_header
 from radiomorph.write.thumbnails import annotated, half_side, portrait, stretched
 

@@ -12,7 +12,8 @@ from radiomorph.read.coordinates import Coordinates, position_angles
 from radiomorph.read.images import FIRST_PIXEL_ARCSEC
 from radiomorph.read.sky_image import NORTH_UP, Pixels, SkyImage
 from radiomorph.sky.beam import FWHM_IN_SIGMAS, PIXELS_A_BEAM, beam_from_noise, gaussian_kernel
-from radiomorph.sky.clipping import find_clipping, observed
+from radiomorph.sky.boxes import corners_of
+from radiomorph.sky.clipping import Clipping, find_clipping, observed
 from radiomorph.sky.noise import level_and_noise
 from radiomorph.sky.not_sky import require_sky
 
@@ -81,6 +82,7 @@ class Cut:
     corner: np.ndarray  # that box's first (x, y) in the image
     matrix: np.ndarray  # from the image's (x, y, 1) to the cut's
     size: tuple[int, int]  # width and height
+    others: tuple["Cut", ...] = ()  # of other images, on the same grid, which fill its blanks
 
     def from_image(self, places: np.ndarray) -> np.ndarray:
         return places @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -102,6 +104,19 @@ class Cut:
 
     def read(self) -> Patch:
         """The pixels keep the image's unit, but are for the round beam."""
+        pixels, blank, clipping = self._on_grid()
+        for other in self.others:
+            more, still_blank, its_clipping = other._on_grid()
+            if bool(its_clipping) == bool(clipping):
+                factor = np.nan_to_num(other.grid.jansky / self.grid.jansky, nan=1)
+                pixels[blank] = factor * more[blank]
+                blank &= still_blank
+        if clipping:
+            return Patch(pixels, np.full_like(pixels, clipping.noise), blank, is_clipped=True)
+        return Patch.of(pixels, blank)
+
+    def _on_grid(self) -> tuple[np.ndarray, np.ndarray, Clipping | None]:
+        """The pixels with their background, and which are blank."""
         raw = np.array(self.pixels, dtype=np.float32)
         seen = observed(raw)
         raw[~seen] = np.nan
@@ -112,8 +127,7 @@ class Cut:
         if clipping:
             lit = self._warped((raw > 0).astype(np.float32), cv2.INTER_LINEAR) > 0.5
             pixels = (pixels.clip(0) + np.float32(1.001 * clipping.floor)) * (lit & ~blank)
-            return Patch(pixels, np.full_like(pixels, clipping.noise), blank, is_clipped=True)
-        return Patch.of(pixels, blank)
+        return pixels, blank, clipping
 
     def _resampled(self, raw: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raw[~seen] = 0
@@ -132,7 +146,7 @@ class Cut:
 
     def _warped(self, box: np.ndarray, how: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         matrix = np.c_[self.matrix[:, :2], self.from_image(self.corner)]
-        if (matrix[:, :2] == np.eye(2)).all():
+        if (matrix == np.eye(2, 3)).all() and box.shape[::-1] == self.size:
             return box
         return cv2.warpAffine(box, matrix, self.size, flags=how, borderMode=border)
 
@@ -167,21 +181,45 @@ def grid_of(image: SkyImage) -> Grid:
     return Grid(coordinates, steps, beam, is_guessed, has_scale, image.jansky_a_beam(beam))
 
 
-def cut_of(image: SkyImage, grid: Grid, span: np.ndarray, margin: float) -> Cut:
-    """A span of the image's pixels (left, bottom, right, top), and a margin in the cut's."""
+def cut_of(
+    image: SkyImage, grid: Grid, span: np.ndarray, margin: float, overhang: bool = False
+) -> Cut:
+    """A span of the image's pixels (left, bottom, right, top), and a margin in the cut's.
+
+    The cut ends where the image does, unless it may ``overhang``.
+    """
     steps = grid.coordinates.steps((span[:2] + span[2:]) / 2) if grid.coordinates else grid.steps
     linear = (steps if np.isfinite(steps).all() else grid.steps) / grid.pixel_arcsec
     if np.abs(linear - np.eye(2)).max() < SAME_GRID:
         linear = np.eye(2)
     reach = np.abs(np.linalg.inv(linear)).sum(axis=1) * margin
-    last = np.subtract(image.pixels.shape[::-1], 1)
-    low, high = np.floor(span[:2] - reach).clip(0, last), np.ceil(span[2:] + reach).clip(0, last)
-    (left, bottom), (right, top) = low.astype(int).tolist(), high.astype(int).tolist()
-    corners = np.array([low, high, [left, top], [right, bottom]]) @ linear.T
+    wanted = np.r_[np.floor(span[:2] - reach), np.ceil(span[2:] + reach)]
+    box, pixels = _part_of(image, wanted)
+    corners = corners_of(wanted if overhang else box) @ linear.T
     start = np.floor(corners.min(axis=0))
     width, height = (np.ceil(corners.max(axis=0)) - start + 1).astype(int).tolist()
-    pixels = image.pixels[bottom : top + 1, left : right + 1]
-    return Cut(grid, pixels, low, np.c_[linear, -start], (width, height))
+    return Cut(grid, pixels, box[:2], np.c_[linear, -start], (width, height))
+
+
+def cut_like(cut: Cut, image: SkyImage, grid: Grid) -> Cut | None:
+    """Another image on the pixels of a cut, or None if it has none of them."""
+    assert grid.coordinates
+    places = corners_of(np.r_[0, 0, cut.size])
+    in_image = grid.coordinates.to_pixels(cut.to_sky(places))
+    wanted = np.r_[np.floor(in_image.min(axis=0)), np.ceil(in_image.max(axis=0))]
+    if not ((wanted[2:] >= 0).all() and (wanted[:2] < image.pixels.shape[::-1]).all()):
+        return None
+    box, pixels = _part_of(image, wanted)
+    matrix = np.linalg.lstsq(np.c_[in_image, np.ones(4)], places)[0].T
+    return Cut(grid, pixels, box[:2], matrix, cut.size)
+
+
+def _part_of(image: SkyImage, wanted: np.ndarray) -> tuple[np.ndarray, Pixels]:
+    """As much of a box as the image has, and its pixels. The right and the top are included."""
+    last = np.subtract(image.pixels.shape[::-1], 1)
+    box = wanted.clip(0, np.tile(last, 2))
+    left, bottom, right, top = box.astype(int).tolist()
+    return box, image.pixels[bottom : top + 1, left : right + 1]
 
 
 def central_cut(image: SkyImage, margin: float) -> Cut:

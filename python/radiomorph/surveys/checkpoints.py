@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -16,25 +17,32 @@ from radiomorph.surveys.jobs import Arrays, Job, run_job
 MIN_PIXELS_FOR_WORKERS = 6e6  # ours: below this, starting workers costs more than it saves
 
 
-def finish_jobs(
-    jobs: Sequence[Job], folder: Path, cores: int | None, scheduler: str | None, log: Log
-) -> list[Path]:
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run, and who is told of it."""
+
+    cores: int | None
+    scheduler: str | None
+    say: Log
+
+
+def finish_jobs(jobs: Sequence[Job], folder: Path, workers: Workers) -> list[Path]:
     """Each job's checkpoint. ``folder`` must be named for everything that decides them."""
     paths = [folder / f"{number}.npz" for number in range(len(jobs))]
     waiting = [number for number, path in enumerate(paths) if not _is_whole(path)]
     done = len(jobs) - len(waiting)
     if done:
-        log(f"Resuming, with {done:,} of {len(jobs):,} tiles done")
+        workers.say(f"Resuming, with {done:,} of {len(jobs):,} tiles done")
     pixels = sum(jobs[number].cut.size[0] * jobs[number].cut.size[1] for number in waiting)
-    cores = 1 if cores is None and pixels < MIN_PIXELS_FOR_WORKERS else cores
+    cores = 1 if workers.cores is None and pixels < MIN_PIXELS_FOR_WORKERS else workers.cores
     started = said_at = time.monotonic()
-    finished = run_jobs(run_job, [jobs[number] for number in waiting], cores, scheduler)
+    finished = run_jobs(run_job, [jobs[number] for number in waiting], cores, workers.scheduler)
     for count, (place, output) in enumerate(finished, start=1):
         np.savez(content := io.BytesIO(), allow_pickle=False, **output)
         write_file(paths[waiting[place]], content.getvalue())
         if (now := time.monotonic()) - said_at > SECONDS_BETWEEN_LINES:
             left = (now - started) / count * (len(waiting) - count)
-            log(f"Tiles: {done + count:,} of {len(jobs):,}, {duration(left)} left")
+            workers.say(f"Tiles: {done + count:,} of {len(jobs):,}, {duration(left)} left")
             said_at = now
     return paths
 

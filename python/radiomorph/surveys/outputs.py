@@ -12,8 +12,8 @@ from radiomorph.predict.likeness import likeness_model
 from radiomorph.sky.regrid import Cut
 from radiomorph.surveys.checkpoints import load
 from radiomorph.surveys.jobs import look_in
+from radiomorph.surveys.mosaics import Mosaic
 from radiomorph.surveys.result import Survey, parts_of
-from radiomorph.surveys.tiles import Mosaic
 from radiomorph.write import page
 from radiomorph.write.formats import check_table_output, write_parts
 from radiomorph.write.guard import check_output, seal

@@ -13,26 +13,25 @@ import numpy as np
 
 from radiomorph import __version__
 from radiomorph.core.atomic import locked
-from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.progress import Log
 from radiomorph.core.workers import check_cores
 from radiomorph.models.judges import judges_checksum
 from radiomorph.models.model import CLASSIFIER, ModelLike, load_model, save_model
 from radiomorph.predict.prior import given_mix
 from radiomorph.read.beams import given_beam
-from radiomorph.read.by_products import by_products
 from radiomorph.read.catalogue import Catalogue, Columns, read_catalogue
-from radiomorph.read.fits_files import NotSkyError, open_mosaic
-from radiomorph.read.images import FITS_SUFFIX, expand
-from radiomorph.read.inputs import as_image, singles
-from radiomorph.sky.regrid import grid_of
-from radiomorph.surveys.checkpoints import finish_jobs
+from radiomorph.surveys.checkpoints import Workers, finish_jobs
+from radiomorph.surveys.choice import Choice, choose_among_found, choose_for_rows
+from radiomorph.surveys.entries import Entries
 from radiomorph.surveys.hosts import Hosts
 from radiomorph.surveys.jobs import Grouping, Job
 from radiomorph.surveys.merge import merge
+from radiomorph.surveys.mosaics import Mosaic, mosaic_items, open_mosaics
 from radiomorph.surveys.outputs import check_outputs, write_outputs
 from radiomorph.surveys.result import Survey
-from radiomorph.surveys.tiles import Mosaic, plan_jobs
+from radiomorph.surveys.seams import seam_jobs
+from radiomorph.surveys.tiles import Planner
 
 StrPath = str | os.PathLike[str]
 # Ours: under both, a catalogue is of another sky or frame. A whole survey's, on one field, is not.
@@ -119,15 +118,11 @@ def survey(
         folder = work / _key(opened, listed, f"{model.checksum} {how}")
         if not (folder / "model").exists():
             save_model(model, folder / "model")
-        planned = plan_jobs(opened, listed, folder / "model", how)
-        homes, jobs = [opened[number] for number, _ in planned], [job for _, job in planned]
-        if listed:
-            _require_rows_on_images(jobs, len(listed.table))
-        say(f"Classifying {len(jobs):,} tiles of {len(opened):,} images")
-        checkpoints = finish_jobs(jobs, folder, cores, scheduler, say)
-        del planned, jobs
-        beams = np.array([mosaic.grid.beam_arcsec for mosaic in homes])
-        merged = merge(listed, checkpoints, beams, len(model.outputs), work.parent)
+        planner = Planner(opened, listed, folder / "model", how)
+        entries = Entries(len(model.outputs), work.parent)
+        homes, choice = _look(planner, entries, Workers(cores, scheduler, say), folder)
+        merged, checkpoints = merge(listed, entries, choice), entries.checkpoints
+        del planner, entries, choice
         names = np.array([mosaic.name for mosaic in homes], dtype=str)
         result = Survey(merged, model, mix, known_hosts, names)
         if output:
@@ -135,52 +130,28 @@ def survey(
     return result
 
 
-def open_mosaics(
-    items: Sequence[tuple[Any, bool]], beam: Any, scratch: Path, log: Log
-) -> list[Mosaic]:
-    """Each item comes with whether the user named it. Only such a one must be of the sky."""
-    opened = []
-    replaced = by_products([item for item, _ in items if isinstance(item, Path)])
-    for number, (item, is_named) in enumerate(items):
-        name = str(item) if isinstance(item, Path) else f"image {number}"
-        if isinstance(item, Path) and item in replaced:
-            log(f"Passed over {name}, which by its name only accompanies {replaced[item].name}.")
-            continue
-        with blaming(name):
-            try:
-                is_file = isinstance(item, Path)
-                image = (
-                    open_mosaic(item, scratch / f"{number}") if is_file else as_image(item, False)
-                )
-                if (coordinates := image.coordinates) is None or image.scale is None:
-                    raise RadiomorphError(
-                        "has no usable sky coordinates. Give an image with a WCS."
-                    )
-                image = image.described(beam)
-                mosaic = Mosaic(name, image, grid := grid_of(image), coordinates)
-            except NotSkyError as error:
-                if is_named or not is_file:
-                    raise
-                log(f"Passed over {name}, which {str(error).partition('. ')[0]}.")
-                continue
-        if grid.is_beam_guessed:
-            log(f"{name} does not state its beam. Guessing {grid.beam_arcsec:.1f}″: give --beam.")
-        opened.append(mosaic)
-    if not opened:
-        raise RadiomorphError("no mosaic was given. Name a FITS image, or a folder of them.")
-    return opened
+def _look(
+    planner: Planner, entries: Entries, workers: Workers, folder: Path
+) -> tuple[list[Mosaic], Choice]:
+    """Run the tiles, and then the seams, into ``entries``. Returns each job's mosaic."""
+    tiles = list(planner.tile_jobs())
+    catalogue = planner.catalogue
+    if catalogue:
+        _require_rows_on_images([job for _, job in tiles], len(catalogue.table))
 
+    def choose() -> Choice:
+        if catalogue:
+            return choose_for_rows(entries, catalogue, len(tiles))
+        return choose_among_found(entries, len(tiles))
 
-def mosaic_items(mosaics: Any) -> list[tuple[Any, bool]]:
-    """Each image, and whether it is a file that was named and not only found in a folder."""
-    items = []
-    for given in singles(mosaics):
-        found = expand(given) if isinstance(given, Path) and given.is_dir() else None
-        if found is None:
-            items.append((given, isinstance(given, Path)))
-        else:
-            items += [(path, False) for path in found if FITS_SUFFIX.search(path.name)]
-    return items
+    workers.say(f"Classifying {len(tiles):,} tiles of {len(planner.mosaics):,} images")
+    entries.add(finish_jobs([job for _, job in tiles], folder, workers))
+    choice = choose()
+    if seams := list(seam_jobs(planner, tiles, entries, choice)):
+        workers.say(f"Looking again at {len(seams):,} places where a border cuts a galaxy")
+        entries.add(finish_jobs([job for _, job in seams], folder / "seams", workers))
+        choice = choose()
+    return [mosaic for mosaic, _ in (*tiles, *seams)], choice
 
 
 def _require_rows_on_images(jobs: Sequence[Job], total: int) -> None:

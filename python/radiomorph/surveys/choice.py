@@ -1,0 +1,109 @@
+"""Choosing among the entries of one galaxy, where tiles or mosaics overlap.
+
+Entries are rivals if they share a row or a piece. A chain of rivals is a contest, and one job's
+entries in it are that job's account of that part of the sky. The best account is taken whole.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiomorph.core import statuses
+from radiomorph.galaxies.association import connected
+from radiomorph.galaxies.footprints import same_pieces
+from radiomorph.read.catalogue import Catalogue
+from radiomorph.surveys.entries import Entries
+
+# Both ours.
+WHOLE_SHARE = 0.5  # an account that is smaller than this share of a cut one is not whole either
+SECOND_LOOK_ODDS = 1.3  # more than the chance difference between two tiles' accounts
+UNCLASSIFIED = statuses.STATUSES.index(statuses.UNCLASSIFIED[0])
+_NO_SOURCE = statuses.STATUSES.index(statuses.NO_SOURCE)
+
+
+@dataclass(frozen=True)
+class Choice:
+    row_entries: np.ndarray  # each row's entry, or −1 if no job had it
+    sources: np.ndarray  # with no catalogue: which of the pieces that were found are the rows
+    orphaned: np.ndarray  # entries that lost, though no chosen one has all their pieces
+
+
+def choose_for_rows(entries: Entries, catalogue: Catalogue, tile_jobs: int) -> Choice:
+    """Rows that a chosen galaxy joins get the same entry, and so do those of a given group."""
+    summaries, (rows, linked) = entries.summaries, entries.links.T
+    count, none = len(catalogue.table), len(summaries)
+    is_galaxy = summaries["status"][linked] < UNCLASSIFIED
+    firsts = _least(rows[is_galaxy], linked[is_galaxy], count, none)
+    is_rival = is_galaxy & (firsts[rows] != linked)
+    order = _best_first(summaries, np.c_[firsts[rows[is_rival]], linked[is_rival]], tile_jobs)
+    del firsts
+
+    ranks = order.argsort()[linked]
+    best = _least(rows, ranks, count, none)
+    is_used = np.zeros(none + 1, bool)
+    is_used[best] = True
+    is_shared = is_used[ranks] & is_galaxy & (best[rows] != ranks)
+    best = connected(np.c_[best[rows[is_shared]], ranks[is_shared]], none + 1)[best]
+    if (groups := catalogue.groups) is not None:
+        is_on_sky = np.append(summaries["status"][order] <= _NO_SOURCE, False)[best]
+        of_group = _least(groups, best, groups.max(initial=0) + 1, none)
+        best = np.where(is_on_sky, of_group[groups], best)
+    return Choice(np.append(order, -1)[best], np.empty(0, int), np.empty(0, int))
+
+
+def choose_among_found(entries: Entries, tile_jobs: int) -> Choice:
+    """The rows are the pieces of the chosen entries."""
+    owners, count = entries.sources["entry"], len(entries.summaries)
+    matches = same_pieces(entries.sources["footprint"], entries.source_jobs)
+    matches = matches[(owners[matches] >= 0).all(axis=1)]
+    rivals = owners[matches]
+    is_chosen = _unbeaten(rivals, _best_first(entries.summaries, rivals, tile_jobs).argsort())
+    is_row = np.append(is_chosen, False)[owners]
+    is_covered = is_row | (owners < 0)
+    is_covered[matches[is_row[matches].any(axis=1)]] = True
+    orphaned = np.flatnonzero(np.bincount(owners[~is_covered], minlength=count))
+    return Choice(owners[is_row], np.flatnonzero(is_row), orphaned)
+
+
+def _best_first(summaries: np.ndarray, rivals: np.ndarray, tile_jobs: int) -> np.ndarray:
+    """The entries in order. A whole account beats a cut one, and then the higher merit wins.
+
+    merit = (the beams that an account lights) / (the beam's width). The first factor rises with
+    both depth and sharpness, and is lower for an image that shows only a part of the galaxy.
+    """
+    contests = connected(rivals, len(summaries))
+    jobs = summaries["job"].astype(int)
+    accounts = np.unique(contests * (jobs.max(initial=0) + 1) + jobs, return_inverse=True)[1]
+    merits = np.bincount(accounts, summaries["area"] / summaries["beam"])[accounts]
+    is_first_look = jobs < tile_jobs
+    merits = merits * np.where(is_first_look, 1, SECOND_LOOK_ODDS)
+
+    sizes = np.nan_to_num(summaries["size"])
+    account_sizes = -_least(accounts, -sizes, len(sizes), 0)[accounts]
+    cut_sizes = -_least(contests, -sizes * summaries["is_cut"], len(sizes), 0)[contests]
+    cut_share = np.bincount(accounts, summaries["area"] * summaries["is_cut"])[accounts]
+    is_cut = cut_share > np.bincount(accounts, summaries["area"])[accounts] / 2
+    is_partial = is_cut | (is_first_look & (account_sizes < WHOLE_SHARE * cut_sizes))
+    trouble = np.where(summaries["status"] < UNCLASSIFIED, is_partial, summaries["status"])
+    return np.lexsort((-merits, trouble))
+
+
+def _unbeaten(rivals: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Whether each entry is chosen. It is, unless a better rival is."""
+    is_swapped = ranks[rivals[:, 0]] > ranks[rivals[:, 1]]
+    better, worse = np.where(is_swapped[:, None], rivals[:, ::-1], rivals).T
+    is_left = np.ones(len(ranks), bool)
+    while len(better):
+        is_safe = np.ones(len(ranks), bool)
+        is_safe[worse] = False
+        is_left[worse[is_safe[better]]] = False
+        is_open = is_left[better] & is_left[worse]
+        better, worse = better[is_open], worse[is_open]
+    return is_left
+
+
+def _least(owners: np.ndarray, values: np.ndarray, count: int, start: float) -> np.ndarray:
+    """For each of ``count`` owners, the least of its values and ``start``."""
+    least = np.full(count, start, values.dtype)
+    np.minimum.at(least, owners, values)
+    return least

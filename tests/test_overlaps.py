@@ -1,0 +1,161 @@
+"""One sky gives the same galaxies, whatever borders run across it."""
+
+from itertools import pairwise, product
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from radiomorph import survey
+from radiomorph.data.simulator.fields import Field
+from radiomorph.data.simulator.shapes import POINT
+from radiomorph.sky.beam import BEAM_SIGMA, beam_area
+from radiomorph.surveys import tiles
+from skies import NOISE, PIXEL, blob, cropped, double, listed, observed, places_of, safe
+
+SIDE, HOWS = 480, ["found", "listed", "islands"]
+SEEDS, CUTS = st.integers(0, 10_000), st.lists(st.integers(100, SIDE - 100), min_size=2, max_size=2)
+
+
+def random_sky(seed, kinds=("FRI", "FRII")):
+    """Galaxies and points in turn, each in a square of its own."""
+    random = np.random.default_rng(seed)
+    field = Field((SIDE, SIDE), random)
+    for row, column in product(range(4), repeat=2):
+        place = 120 * complex(column + 0.5, row + 0.5) + complex(*random.uniform(-20, 20, 2))
+        if (row + column) % 2:
+            field.add_shape(POINT, place, random.uniform(12, 100))
+        else:
+            kind = random.choice(kinds)
+            field.add_galaxy(kind, place, random.uniform(8, 16), random.uniform(80, 200), True)
+    hosts = [(source.place.real, source.place.imag) for source in field.sources]
+    return observed(field.sky, seed), hosts
+
+
+def assert_among(hdu, found, whole):
+    """Each galaxy is a different one of the whole image's, with the same measurements."""
+    gaps = np.linalg.norm(places_of(hdu, found)[:, None] - places_of(hdu, whole), axis=2)
+    twins = whole[gaps.argmin(axis=1)]
+    assert len(set(twins["galaxy"])) == len(found)
+    assert (gaps.min(axis=1) < 1 + 0.2 * twins["size"] / PIXEL).all()
+    assert (abs(found["flux"] - twins["flux"]) < 2 * twins["flux_error"]).all()
+    assert (
+        abs(found["size"] - twins["size"]) <= found["size_error"] + twins["size_error"] + 1
+    ).all()
+    is_sure = twins["probability"] > 0.9
+    assert list(found["label"][is_sure]) == list(twins["label"][is_sure])
+
+
+@settings(max_examples=25)
+@given(SEEDS, CUTS, st.integers(0, 60), st.integers(130, 500), st.sampled_from(HOWS))
+def test_any_tiles_and_mosaics_give_the_same_galaxies(seed, cuts, overlap, tile, how):
+    # The judge may take a bent tail for a lobe, and then its answer turns on what else it sees.
+    hdu, hosts = random_sky(seed, ("FRI", "Bent FRI") if how == "islands" else ("FRI", "FRII"))
+    options = {"prior": "equal", "grouping": how != "islands"}
+    catalogue = listed(hdu, hosts) if how == "listed" else None
+    whole = safe(survey(hdu, catalogue, **options).galaxies)
+    spans = product(*(pairwise([0, cut, SIDE]) for cut in cuts))
+    parts = [cropped(hdu, x0, y0, x1 + overlap, y1 + overlap) for (x0, x1), (y0, y1) in spans]
+    with patch.object(tiles, "TILE", tile):
+        found = safe(survey(parts, catalogue, **options).galaxies)
+    assert len(found) == len(whole) >= len(hosts)
+    assert_among(hdu, found, whole)
+    from_middle = np.abs(places_of(hdu, found) - SIDE / 2).max(axis=1)
+    assert "edge" not in found["status"][from_middle < SIDE / 4]
+
+
+@settings(max_examples=12)
+@given(SEEDS, CUTS)
+def test_a_crop_keeps_each_galaxy_or_says_that_it_is_cut(seed, corner):
+    hdu, _ = random_sky(seed)
+    whole = safe(survey(hdu, prior="equal").galaxies)
+    found = safe(survey(cropped(hdu, 0, 0, *corner), prior="equal").galaxies)
+    assert_among(hdu, found[found["status"] != "edge"], whole)
+    is_inside = (places_of(hdu, whole) < np.subtract(corner, 3)).all(axis=1)
+    assert len(found) >= is_inside.sum()
+
+
+SHAPE = (200, 300)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_deep_image_beats_a_slightly_sharper_one(order):
+    sky = 70 * blob(SHAPE, 150, 100) + 10 * blob(SHAPE, 150, 100, 18, 2)
+    deep, noisy = observed(sky), observed(sky, 1, noise=8, beam=2.9)
+    [alone], [both] = (safe(survey(i).galaxies) for i in (deep, [deep, noisy][::order]))
+    assert (both["label"], both["flux"], both["size"]) == ("FRI", alone["flux"], alone["size"])
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_double_that_a_coarse_beam_blends_is_listed_once(is_listed):
+    sky = double(SHAPE, 150, 100, half=9)
+    coarse = 9 * cv2.GaussianBlur(sky, (0, 0), BEAM_SIGMA * 8**0.5)
+    images = [observed(coarse, 1, beam=9), observed(sky)]
+    catalogue = listed(images[0], [(141, 100), (159, 100)]) if is_listed else None
+    [galaxy] = safe(survey(images, catalogue).galaxies)
+    assert (galaxy["label"], galaxy["mosaic"]) == ("FRII", "image 1")
+    assert galaxy["flux"] == pytest.approx(NOISE * sky.sum() / beam_area(), rel=0.04)
+
+
+def test_a_sharp_image_of_only_the_core_loses_to_one_of_the_whole_galaxy():
+    core = observed(60 * blob(SHAPE, 150, 100))
+    coarse = 60 * blob(SHAPE, 150, 100, 2.55) + 25 * blob(SHAPE, 150, 100, 30, 5)
+    [galaxy] = safe(survey([core, observed(coarse, 1, beam=6)]).galaxies)
+    assert galaxy["label"] == "FRI"
+
+
+def test_mosaics_that_are_a_little_out_of_register_give_each_galaxy_once():
+    hdu, hosts = random_sky(1)
+    moved = cropped(hdu)
+    moved.header["CRPIX1"] += 0.8 * 3
+    assert len(safe(survey([hdu, moved]).galaxies)) == len(hosts)
+
+
+def test_a_point_beside_a_cut_galaxy_is_not_lost_with_it():
+    hdu = observed(double(SHAPE, 150, 100) + 30 * blob(SHAPE, 100, 140))
+    galaxies = safe(survey([cropped(hdu, right=163), cropped(hdu, left=115)]).galaxies)
+    assert sorted(galaxies["label"]) == ["Compact", "FRII"]
+
+
+@pytest.mark.parametrize("bridge", [0, 1.5])
+def test_a_lobe_and_a_core_at_the_border_are_not_ok(bridge):
+    lobe = 60 * blob(SHAPE, 225, 100, 2) + 25 * blob(SHAPE, 233, 100, 9, 4)
+    sky = lobe + 25 * blob(SHAPE, 285, 100) + bridge * blob(SHAPE, 285, 100, 70, 4)
+    galaxies = safe(survey(observed(sky), listed(observed(sky), [(225, 100), (285, 100)])).galaxies)
+    assert galaxies["status"][galaxies["size"].argmax()] == "edge"
+
+
+def test_a_whole_double_near_the_border_is_ok():
+    assert list(safe(survey(observed(double(SHAPE, 265, 100))).galaxies)["status"]) == ["ok"]
+
+
+def given_pair(apart):
+    shape, places = (200, apart + 200), [(100, 100), (100 + apart, 100)]
+    hdu = observed(sum(50 * blob(shape, *place) for place in places))
+    return hdu, listed(hdu, places, mine=["a", "a"])
+
+
+@pytest.mark.parametrize(("apart", "split"), [(60, 130), (500, None), (500, 350)])
+def test_a_given_group_is_measured_across_borders(monkeypatch, apart, split):
+    monkeypatch.setattr(tiles, "TILE", 180)
+    hdu, rows = given_pair(apart)
+    images = [cropped(hdu, right=split), cropped(hdu, left=split)] if split else hdu
+    result = survey(images, rows, group_column="mine")
+    [galaxy] = result.galaxies
+    assert list(result.rows["galaxy"]) == [1, 1]
+    assert galaxy["status"] != "edge"
+    assert galaxy["size"] == pytest.approx(apart * PIXEL, rel=0.06)
+    [half] = survey(hdu, rows[:1], group_column="mine").galaxies
+    assert galaxy["flux"] > 1.7 * half["flux"]
+
+
+def test_a_given_group_that_cannot_be_seen_whole_is_one_galaxy_at_an_edge():
+    hdu, rows = given_pair(60)
+    left, right = cropped(hdu, right=130), cropped(hdu, left=130)
+    right.header["BMAJ"] = right.header["BMIN"] = 1.2 * right.header["BMAJ"]
+    both, one = (survey(images, rows, group_column="mine").rows for images in ([left, right], left))
+    assert (list(both["galaxy"]), list(both["status"])) == ([1, 1], ["edge", "edge"])
+    assert list(one["status"]) == ["edge", "off image"]
