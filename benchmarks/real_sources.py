@@ -21,9 +21,9 @@ from radiomorph.data.sources import Source, list_sources
 from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
 from radiomorph.models.model import Model, load_model
 from radiomorph.read.tables import read_position_lists
+from radiomorph.results.images import sky_header
 from radiomorph.scoring.metrics import score
 from radiomorph.training.ensemble import unseen_folds
-from radiomorph.write.images import sky_header
 
 HOLDOUT = read_position_lists([bundled("data/holdout")])
 

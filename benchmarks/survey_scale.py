@@ -15,7 +15,7 @@ from measure import RADIOMORPH, timed
 from radiomorph.core.workers import usable_cores
 from radiomorph.data.simulator.fields import Field
 from radiomorph.read.coordinates import Coordinates, sky_cards
-from radiomorph.write.images import sky_header
+from radiomorph.results.images import sky_header
 
 MOSAICS, ROWS_EACH, SIDE, SOURCES_EACH = 1000, 10_000, 300, 100
 PYBDSF = """

@@ -6,8 +6,8 @@ from astropy.table import Table
 from astropy.wcs import WCS
 
 from radiomorph.data.simulator.fields import beam_noise
+from radiomorph.results.images import sky_header
 from radiomorph.sky.beam import BEAM_SIGMA
-from radiomorph.write.images import sky_header
 
 POSITION, NOISE, PIXEL = (150.0, 20.0), 1e-4, 2.0
 

@@ -13,8 +13,8 @@ from reproject import reproject_interp
 from radiomorph import RadiomorphError, classify, survey
 from radiomorph.data.simulator.fields import Field, beam_noise
 from radiomorph.read.inputs import as_image
+from radiomorph.results.images import sky_header
 from radiomorph.sky.regrid import central_cut
-from radiomorph.write.images import sky_header
 
 POSITION, NOISE, SIDE = (124.12, 8.96), 1.5e-4, 201
 SKY = SkyCoord(*POSITION, unit="deg")

@@ -7,7 +7,7 @@ from astropy.table import Table
 
 from radiomorph import RadiomorphError
 from radiomorph.read.catalogue import Columns, read_catalogue
-from radiomorph.write.formats import write_table
+from radiomorph.results.formats import write_table
 
 POSITIONS = [[10.5, -0.5], [200.25, 30.0]]
 TEXTS = {

@@ -25,9 +25,9 @@ from radiomorph.models.model import save_model
 from radiomorph.models.preparation import SCALED, Preparation
 from radiomorph.predict.predictor import Predictor
 from radiomorph.read.sky_image import SkyImage
+from radiomorph.results.images import sky_header
 from radiomorph.scoring.calibration import Reliability, calibrate
 from radiomorph.surveys import classification
-from radiomorph.write.images import sky_header
 from support import FIRST_PIXELS, radiomorph, write_fits
 
 COLUMNS = ["source", "label", "probability", "p_fri", "p_frii", "p_bent", "p_compact", "status"]

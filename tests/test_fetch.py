@@ -14,7 +14,7 @@ from astropy.io import fits
 from radiomorph import classify, fetch
 from radiomorph.data.simulator.cutouts import simulate
 from radiomorph.data.sources import list_sources
-from radiomorph.write.images import sky_header
+from radiomorph.results.images import sky_header
 from support import radiomorph
 
 

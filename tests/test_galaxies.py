@@ -16,10 +16,10 @@ from radiomorph.galaxies.association import connected
 from radiomorph.galaxies.galaxy import central_galaxy
 from radiomorph.models.preparation import SCALED, Preparation
 from radiomorph.read.catalogue import read_catalogue
+from radiomorph.results.images import sky_header
 from radiomorph.sky.beam import beam_area
 from radiomorph.sky.neighbours import nearest
 from radiomorph.training.association import fit_judges
-from radiomorph.write.images import sky_header
 
 
 def as_hdu(field):

@@ -14,9 +14,9 @@ from playwright.sync_api import expect
 from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.sources import list_sources
+from radiomorph.results.images import sky_header
 from radiomorph.service.store import Store
 from radiomorph.service.versions import Versions
-from radiomorph.write.images import sky_header
 from serving import TRICK, serving, upload
 
 expect.set_options(timeout=30_000)

@@ -18,14 +18,14 @@ from playwright.sync_api import expect
 
 from radiomorph import survey
 from radiomorph.data.simulator.cutouts import write_simulated
+from radiomorph.results.images import sky_header
+from radiomorph.results.looks import open_looks
 from radiomorph.service import feedback as feedbacks
 from radiomorph.service import guard
 from radiomorph.service.intake import add_survey, add_upload
 from radiomorph.service.store import RefusedError, Store
 from radiomorph.service.versions import Versions
 from radiomorph.training.finetune import recipe_for
-from radiomorph.write.images import sky_header
-from radiomorph.write.looks import open_looks
 from serving import TRICK, serving, upload
 from support import ROOT, radiomorph
 

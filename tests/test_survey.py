@@ -22,9 +22,9 @@ from radiomorph.data.simulator.fields import beam_noise
 from radiomorph.predict import prior
 from radiomorph.predict.prior import estimate_mix, given_mix
 from radiomorph.read.catalogue import read_table
+from radiomorph.results.images import sky_header
 from radiomorph.surveys import checkpoints, tiles
 from radiomorph.surveys import result as results
-from radiomorph.write.images import sky_header
 from support import radiomorph
 
 SHAPE = (700, 900)

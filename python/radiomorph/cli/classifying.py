@@ -51,8 +51,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _classify(options: argparse.Namespace) -> int:
+    from radiomorph.results.guard import check_output
     from radiomorph.surveys.classification import Stated, classify
-    from radiomorph.write.guard import check_output
 
     inputs = options.inputs
     if options.plot:
@@ -90,9 +90,9 @@ def _is_same(path: Path, other: Path | None) -> bool:
 
 
 def _similar(options: argparse.Namespace) -> None:
+    from radiomorph.results.formats import check_table_output, write_table
     from radiomorph.surveys.outputs import outputs_of
     from radiomorph.surveys.saved import first_file, similar
-    from radiomorph.write.formats import check_table_output, write_table
 
     if options.output:
         check_table_output(options.output, outputs_of(first_file(options.results)))

@@ -15,12 +15,12 @@ from radiomorph.core.labels import probability_column
 from radiomorph.galaxies.paper import centre
 from radiomorph.models.model import Model
 from radiomorph.predict.predictor import Predictor
+from radiomorph.results.guard import CREATOR
+from radiomorph.results.page import measured_words
+from radiomorph.results.thumbnails import annotated, stretched
 from radiomorph.scoring.assess import BINS, Assessment
 from radiomorph.scoring.evaluate import Evaluation
 from radiomorph.surveys.classification import Stated, portrait_of, sight
-from radiomorph.write.guard import CREATOR
-from radiomorph.write.page import measured_words
-from radiomorph.write.thumbnails import annotated, stretched
 
 MAX_ROWS, MAX_MISTAKES, MISTAKE_SIDE = 24, 12, 150
 OCCLUSION_STEPS = 8  # patches a side

@@ -16,8 +16,8 @@ from radiomorph.models.engines import ENGINES
 from radiomorph.models.model import FUSED, export_published, load_model
 from radiomorph.predict.fusion import Result, fuse_lazily
 from radiomorph.read.images import image_stem, is_image_name
-from radiomorph.write.guard import check_output
-from radiomorph.write.spreadsheet import as_csv
+from radiomorph.results.guard import check_output
+from radiomorph.results.spreadsheet import as_csv
 
 _OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
 _COLUMNS = ["file", "label", "confidence", "status", *map("_".join, _OUTPUTS), "error"]

@@ -85,8 +85,8 @@ def _survey(options: argparse.Namespace) -> int:
 
 def _assess(options: argparse.Namespace) -> None:
     from radiomorph.cli.plots import plot_assessment
+    from radiomorph.results.guard import check_output
     from radiomorph.scoring.assess import assess
-    from radiomorph.write.guard import check_output
 
     check_output(options.plot, PLOTS)
     settings = chosen(options, "mosaics data galaxies model beam prior seed")

@@ -183,8 +183,8 @@ def _cross_validate(options: argparse.Namespace) -> None:
 
 def _evaluate(options: argparse.Namespace) -> int:
     from radiomorph.data.split import listed_sources
+    from radiomorph.results.guard import check_output
     from radiomorph.scoring.evaluate import evaluate
-    from radiomorph.write.guard import check_output
 
     if options.results:
         return _evaluate_result(options)

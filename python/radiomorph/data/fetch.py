@@ -26,8 +26,8 @@ from radiomorph.read.tables import (
     read_rows,
     read_text,
 )
-from radiomorph.write.guard import CREATOR
-from radiomorph.write.spreadsheet import as_csv
+from radiomorph.results.guard import CREATOR
+from radiomorph.results.spreadsheet import as_csv
 
 SIZE_ARCMIN = 9  # 300 of FIRST's pixels
 PAUSE_SECONDS, TRIES = 1.0, 4  # ours: between requests, doubling with each failure

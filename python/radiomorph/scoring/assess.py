@@ -24,13 +24,13 @@ from radiomorph.models.model import CLASSIFIER, ModelLike, load_model
 from radiomorph.read.beams import Beam, given_beam
 from radiomorph.read.coordinates import Coordinates, separations, sky_cards
 from radiomorph.read.sky_image import NORTH_UP, SkyImage
+from radiomorph.results.images import sky_header
 from radiomorph.scoring.metrics import share_of
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.islands import pixels_at
 from radiomorph.sky.regrid import Patch, cut_of
 from radiomorph.surveys.mosaics import Mosaic, mosaic_items, open_mosaics
 from radiomorph.surveys.run import survey
-from radiomorph.write.images import sky_header
 
 # All ours. Lengths are in pixels of a third of a beam.
 BEAMS, SNRS, COMPACT_BEAMS = (3, 30), (8, 300), (0.05, 1.5)

@@ -12,14 +12,14 @@ from astropy.table import Table
 from radiomorph.core.labels import probability_column
 from radiomorph.core.statuses import ERROR
 from radiomorph.read.catalogue import read_table
+from radiomorph.results.formats import write_table
+from radiomorph.results.guard import CREATOR
+from radiomorph.results.spreadsheet import as_csv
+from radiomorph.results.tables import beside
 from radiomorph.service.store import NotFoundError, Store
 from radiomorph.service.versions import Versions
 from radiomorph.surveys.outputs import outputs_of
 from radiomorph.surveys.saved import with_metadata
-from radiomorph.write.formats import write_table
-from radiomorph.write.guard import CREATOR
-from radiomorph.write.spreadsheet import as_csv
-from radiomorph.write.tables import beside
 
 
 def results_csv(store: Store, labels: Sequence[str]) -> str:

@@ -12,12 +12,12 @@ import numpy as np
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.galaxies.galaxy import CUTOUT_REACH
 from radiomorph.read.images import read_image
+from radiomorph.results.images import fits_bytes, sky_header
+from radiomorph.results.thumbnails import annotated, half_side, portrait, stretched
 from radiomorph.service.store import NotFoundError, Record, Store
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.regrid import Patch, central_cut
 from radiomorph.surveys.mosaics import Mosaic, open_mosaics
-from radiomorph.write.images import fits_bytes, sky_header
-from radiomorph.write.thumbnails import annotated, half_side, portrait, stretched
 
 NO_SKETCH = json.dumps({"outline": [[[0, 0]]]})
 MIN_CUTOUT_HALF = 60  # ours: pixels, enough to measure the noise

@@ -22,12 +22,12 @@ from radiomorph.predict.answers import answer
 from radiomorph.predict.likeness import likeness_model
 from radiomorph.read.catalogue import read_catalogue
 from radiomorph.read.images import read_image
+from radiomorph.results.looks import looks_path, open_looks
 from radiomorph.service.store import Entry, Record
 from radiomorph.service.versions import Versions
 from radiomorph.surveys.classification import sight, table_of
 from radiomorph.surveys.outputs import outputs_of
 from radiomorph.surveys.saved import first_file, read_result
-from radiomorph.write.looks import looks_path, open_looks
 
 MAX_UNPACKED_BYTES = 160 << 20  # ours: the largest cutout in float64, and its headers
 MAX_NAME = 255

@@ -25,13 +25,13 @@ from radiomorph.read.beams import Beam, given_beam
 from radiomorph.read.catalogue import read_catalogue
 from radiomorph.read.inputs import as_image, named_inputs, singles
 from radiomorph.read.sky_image import SkyImage, given_pixel_size
+from radiomorph.results.formats import check_table_output, write_parts
+from radiomorph.results.guard import check_output
+from radiomorph.results.looks import looks_path, write_looks
+from radiomorph.results.tables import class_columns, measured_columns, type_columns
+from radiomorph.results.thumbnails import MIN_HALF, half_side, portrait
 from radiomorph.sky.regrid import central_cut
 from radiomorph.surveys.hosts import Hosts, host_columns
-from radiomorph.write.formats import check_table_output, write_parts
-from radiomorph.write.guard import check_output
-from radiomorph.write.looks import looks_path, write_looks
-from radiomorph.write.tables import class_columns, measured_columns, type_columns
-from radiomorph.write.thumbnails import MIN_HALF, half_side, portrait
 
 CHUNK = 64  # ours: images that are held at once
 MIN_FILES_FOR_WORKERS = 250  # ours: below this, starting workers costs more than it saves

@@ -9,7 +9,7 @@ from astropy.table import MaskedColumn
 
 from radiomorph.read.catalogue import Catalogue
 from radiomorph.read.coordinates import unit_vectors
-from radiomorph.write.tables import measured
+from radiomorph.results.tables import measured
 
 SPECTRAL_INDEX = -0.7  # flux ∝ frequency^α, as is usual for radio galaxies
 # The rest are ours. A host's offset has this deviation along each axis, in arcsec and in shares.

@@ -8,9 +8,9 @@ from astropy.table import Table
 from radiomorph.core import statuses
 from radiomorph.core.records import no_galaxy
 from radiomorph.read.catalogue import Catalogue
+from radiomorph.results.tables import measured
 from radiomorph.surveys.choice import UNCLASSIFIED, Choice
 from radiomorph.surveys.entries import Entries, Spool
-from radiomorph.write.tables import measured
 
 
 @dataclass(frozen=True)

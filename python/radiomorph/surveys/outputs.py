@@ -9,17 +9,17 @@ from radiomorph.core.atomic import new_files
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.records import Look
 from radiomorph.predict.likeness import likeness_model
+from radiomorph.results import page
+from radiomorph.results.formats import check_table_output, write_parts
+from radiomorph.results.guard import check_output, seal
+from radiomorph.results.looks import looks_path, write_looks
+from radiomorph.results.regions import ds9_regions
+from radiomorph.results.thumbnails import annotated, half_side, portrait
 from radiomorph.sky.regrid import Cut
 from radiomorph.surveys.checkpoints import load
 from radiomorph.surveys.jobs import look_in
 from radiomorph.surveys.mosaics import Mosaic
 from radiomorph.surveys.result import Survey, parts_of
-from radiomorph.write import page
-from radiomorph.write.formats import check_table_output, write_parts
-from radiomorph.write.guard import check_output, seal
-from radiomorph.write.looks import looks_path, write_looks
-from radiomorph.write.regions import ds9_regions
-from radiomorph.write.thumbnails import annotated, half_side, portrait
 
 NOISE_MARGIN = 15  # ours: pixels around a portrait, in which its noise is measured
 

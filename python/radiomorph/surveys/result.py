@@ -12,9 +12,9 @@ from radiomorph.models.model import Model
 from radiomorph.predict.answers import final_statuses
 from radiomorph.predict.predictor import Prediction
 from radiomorph.predict.prior import BARELY_RESOLVED_BEAMS, describe_mix, field_mix, for_field
+from radiomorph.results.tables import beside, class_columns, measured_columns, type_columns
 from radiomorph.surveys.hosts import Hosts, host_columns
 from radiomorph.surveys.merge import Merged
-from radiomorph.write.tables import beside, class_columns, measured_columns, type_columns
 
 PART_ROWS = 100_000  # ours: rows that are held at once
 MAX_MIX_SOURCES = 500_000  # ours: more do not change the estimate

@@ -15,10 +15,10 @@ from radiomorph.read.beams import given_beam
 from radiomorph.read.catalogue import read_table
 from radiomorph.read.inputs import named_inputs
 from radiomorph.read.sky_image import given_pixel_size
+from radiomorph.results.guard import CREATOR
+from radiomorph.results.looks import as_key, open_looks
 from radiomorph.surveys.classification import Stated, answer_all
 from radiomorph.surveys.outputs import outputs_of
-from radiomorph.write.guard import CREATOR
-from radiomorph.write.looks import as_key, open_looks
 
 _METADATA = ("grouping", "creator", "model", "prior")
 _NUMBERS = ("ra", "dec", "size", "flux", "probability")

@@ -26,12 +26,12 @@ from radiomorph.predict.predictor import (
     is_unsure,
     log_outputs,
 )
+from radiomorph.results.spreadsheet import as_csv
 from radiomorph.scoring.calibration import Reliability, calibrate
 from radiomorph.scoring.metrics import score
 from radiomorph.training.recipes import Recipe
 from radiomorph.training.run import TrainingOptions, fit
 from radiomorph.training.transfer import starting_point
-from radiomorph.write.spreadsheet import as_csv
 
 CROSS_VALIDATION = "cross-validation.txt"
 MAX_FAMILIAR = 30_000  # ours: training images that oddness is measured against

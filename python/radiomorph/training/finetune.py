@@ -18,12 +18,12 @@ from radiomorph.data.simulator.lessons import simulated_cutout
 from radiomorph.data.sources import Source, list_sources
 from radiomorph.models.model import Model, ModelLike, load_model, save_model
 from radiomorph.read.beams import given_beam
+from radiomorph.results.images import fits_bytes, sky_header
 from radiomorph.scoring.comparison import Comparison, compare
 from radiomorph.surveys.classification import answer_all
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import RESNET, Recipe
 from radiomorph.training.run import TrainingOptions
-from radiomorph.write.images import fits_bytes, sky_header
 
 # All ours. Each net makes this many image passes; the paper's costs fifteen times as much a pass.
 PASSES = {"scaled": 12_000, "fovea": 6_000, "crop": 2_400}

@@ -16,6 +16,7 @@ from radiomorph.data.split import apart, listed_sample, split, without_holdout
 from radiomorph.models.model import Model, load_model
 from radiomorph.predict.vote import Verdict
 from radiomorph.read.coordinates import Position
+from radiomorph.results.spreadsheet import as_csv
 from radiomorph.scoring.evaluate import scores_of, verdicts
 from radiomorph.scoring.metrics import Scores
 from radiomorph.training.databases import RECORD_BYTES
@@ -24,7 +25,6 @@ from radiomorph.training.progress import image_passes, opening_estimate
 from radiomorph.training.recipes import PRESETS, Recipe
 from radiomorph.training.run import TrainingOptions, fit
 from radiomorph.training.stages import stages_of
-from radiomorph.write.spreadsheet import as_csv
 
 VALIDATION_SHARE = 0.2  # ours; the paper kept back 30% of a smaller sample
 

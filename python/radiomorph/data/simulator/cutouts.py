@@ -9,7 +9,7 @@ from radiomorph.core.atomic import write_file
 from radiomorph.core.labels import BENT, BENT_I, CLASSES, COMPACT
 from radiomorph.data.simulator.fields import Field, beam_noise
 from radiomorph.data.simulator.shapes import POINT
-from radiomorph.write.images import fits_bytes, sky_header
+from radiomorph.results.images import fits_bytes, sky_header
 
 # FIRST (Becker, White & Helfand 1995).
 SIDE, PIXEL_ARCSEC, BEAM_ARCSEC, NOISE_JY = 300, 1.8, 5.4, 1.5e-4

@@ -12,9 +12,9 @@ from radiomorph.core.labels import CLASS_OF_KIND
 from radiomorph.data.simulator.fields import Field, draw_kind
 from radiomorph.read.beams import Beam
 from radiomorph.read.coordinates import Coordinates, sky_cards
+from radiomorph.results.images import fits_bytes, sky_header
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.islands import PEAK_SIGMA
-from radiomorph.write.images import fits_bytes, sky_header
 
 NOISE_JY, POSITION, DYNAMIC_RANGE = 8e-5, (180.0, 45.0), 300  # about LoTSS's
 SIDES, MAX_DENSITY = (100, 12_000), 0.05  # pixels; and sources in a square beam

@@ -14,8 +14,8 @@ from astropy.table import Table
 
 from radiomorph.core.atomic import new_file
 from radiomorph.core.errors import needing_extra
-from radiomorph.write.guard import UNSEALED, check_output, seal
-from radiomorph.write.spreadsheet import csv_rows
+from radiomorph.results.guard import UNSEALED, check_output, seal
+from radiomorph.results.spreadsheet import csv_rows
 
 # Each call gives the parts again, in order. There is at least one, and all have the same columns.
 Parts = Callable[[], Iterable[Table]]

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from radiomorph.core.statuses import MEANINGS
-from radiomorph.write.guard import UNSEALED
+from radiomorph.results.guard import UNSEALED
 
 SPREAD, EXTREMES = 60, 20  # ours: of each class, for a page of some megabytes
 

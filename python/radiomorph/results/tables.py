@@ -11,7 +11,7 @@ from radiomorph.models.judges import judges_checksum
 from radiomorph.models.model import Model
 from radiomorph.predict.answers import final_statuses
 from radiomorph.predict.predictor import Prediction
-from radiomorph.write.guard import CREATOR
+from radiomorph.results.guard import CREATOR
 
 
 def class_columns(records: np.ndarray, prediction: Prediction, model: Model) -> Table:

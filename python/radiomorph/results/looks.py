@@ -9,7 +9,7 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.records import Look
-from radiomorph.write.guard import UNSEALED, seal
+from radiomorph.results.guard import UNSEALED, seal
 
 LOOKS_FORMAT = 1
 # A key is a survey's galaxy number, or a cutout's source.

@@ -8,7 +8,7 @@ from astropy.table import Table
 
 from radiomorph.core.labels import BENT, COMPACT, FRI, FRII
 from radiomorph.core.statuses import OK
-from radiomorph.write.guard import CREATOR, UNSEALED
+from radiomorph.results.guard import CREATOR, UNSEALED
 
 _COLOURS = {FRI: "cyan", FRII: "red", BENT: "yellow", COMPACT: "white"}
 
