@@ -1,6 +1,6 @@
 """Classify radio galaxies as FRI, FRII, bent-tailed or compact."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,8 +12,8 @@ _HOMES = {
     "Result": "predict.fusion",
     "survey": "surveys.run",
     "Survey": "surveys.result",
-    "similar": "surveys.saved",
-    "Gallery": "surveys.saved",
+    "similar": "surveys.similarity",
+    "Gallery": "surveys.similarity",
     "assess": "scoring.assess",
     "fetch": "data.fetch",
     "finetune": "training.finetune",
@@ -37,8 +37,8 @@ if TYPE_CHECKING:  # for editors
     from radiomorph.surveys.classification import classify as classify
     from radiomorph.surveys.result import Survey as Survey
     from radiomorph.surveys.run import survey as survey
-    from radiomorph.surveys.saved import Gallery as Gallery
-    from radiomorph.surveys.saved import similar as similar
+    from radiomorph.surveys.similarity import Gallery as Gallery
+    from radiomorph.surveys.similarity import similar as similar
     from radiomorph.training.finetune import finetune as finetune
 else:
 

@@ -33,6 +33,12 @@ def add_hosts_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--hosts", type=Path, metavar="FILE", help="an optical or infrared list")
 
 
+def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an output even if it was edited"
+    )
+
+
 def add_plot_option(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     settings: dict[str, Any] = {"nargs": "?", "const": Path(default)} if default else {}
     about = "draw it, as .png, .pdf or .svg" + (f" (default: {default})" if default else "")

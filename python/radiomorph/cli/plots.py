@@ -1,6 +1,5 @@
 """Figures of results: a gallery of classified images, a model's scores, and an assessment."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,25 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
-from radiomorph.core.atomic import write_file
 from radiomorph.core.labels import probability_column
 from radiomorph.galaxies.paper import centre
 from radiomorph.models.model import Model
 from radiomorph.predict.predictor import Predictor
-from radiomorph.results.guard import CREATOR
+from radiomorph.results.guard import Guard
 from radiomorph.results.page import measured_words
-from radiomorph.results.thumbnails import annotated, stretched
+from radiomorph.results.seals import CREATOR, PNG_KEYWORD, UNSEALED
+from radiomorph.results.thumbnails import stretched, unpacked
 from radiomorph.scoring.assess import BINS, Assessment
 from radiomorph.scoring.evaluate import Evaluation
-from radiomorph.surveys.classification import Stated, portrait_of, sight
+from radiomorph.surveys.cutouts import Stated, sight
 
 MAX_ROWS, MAX_MISTAKES, MISTAKE_SIDE = 24, 12, 150
 OCCLUSION_STEPS = 8  # patches a side
+_SEAL_KEYS = {"png": PNG_KEYWORD, "pdf": "Keywords", "svg": "Identifier"}
 _TITLES = ("image", "what the net saw", "probabilities", "where it looked")
 
 
-def plot_gallery(table: Table, stated: Stated, model: Model, path: Path) -> None:
+def plot_gallery(table: Table, stated: Stated, model: Model, path: Path, guard: Guard) -> None:
     """The first images that were classified. ``table`` is what ``classify`` gave for some files."""
     rows = table[table["label"] != ""][:MAX_ROWS]
     figure = Figure(figsize=(9, 0.4 + 2.2 * max(len(rows), 1)))
@@ -36,13 +36,13 @@ def plot_gallery(table: Table, stated: Stated, model: Model, path: Path) -> None
     )
     with Predictor(model) as predict:
         for number, row in enumerate(rows):
-            sighting = sight(sky := stated.image(Path(name := row["source"])), model)
+            sighting, cutout = sight(stated.image(Path(name := row["source"])), model)
             view = sighting.view
             assert view is not None
             image, seen, bars, looked = (
                 figure.add_subplot(len(rows), 4, 4 * number + n) for n in (1, 2, 3, 4)
             )
-            image.imshow(annotated(portrait_of(sky, sighting), sighting.sketch)[..., ::-1])
+            image.imshow(unpacked(cutout.portrait, sighting.sketch)[..., ::-1])
             image.set_axis_off()
             image.text(0, -0.02, measured_words(row), va="top", size=7, transform=image.transAxes)
             _show(seen, stretched(view))
@@ -58,10 +58,10 @@ def plot_gallery(table: Table, stated: Stated, model: Model, path: Path) -> None
             image.set_title(_printable(caption), loc="left", fontsize=9, parse_math=False)
     for column, title in enumerate(_TITLES if len(rows) else ["nothing was classified"]):
         figure.text(0.11 + 0.262 * column, 1 - 0.25 / figure.get_figheight(), title, ha="center")
-    _save(figure, path)
+    _save(figure, path, guard)
 
 
-def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
+def plot_evaluation(evaluation: Evaluation, path: Path, guard: Guard) -> None:
     """The confusion matrix, the reliability of the probabilities, and the worst mistakes."""
     figure = Figure(figsize=(11, 9), layout="constrained")
     top, bottom = np.ravel(np.array(figure.subfigures(2, 1)))
@@ -77,10 +77,10 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
         _show(axis, stretched(centre(source.image().pixels, MISTAKE_SIDE)))
         caption = f"{Path(source.name).name[:22]}\n{source.label} as {label} {probability:.2f}"
         axis.set_title(_printable(caption), fontsize=8, parse_math=False)
-    _save(figure, path)
+    _save(figure, path, guard)
 
 
-def plot_assessment(assessment: Assessment, path: Path) -> None:
+def plot_assessment(assessment: Assessment, path: Path, guard: Guard) -> None:
     """Completeness and purity of each class, by size and by brightness."""
     figure = Figure(figsize=(10, 7), layout="constrained")
     truths, labels = (np.array(assessment.painted[name]) for name in ("truth", "label"))
@@ -101,7 +101,7 @@ def plot_assessment(assessment: Assessment, path: Path) -> None:
     figure.suptitle(
         f"{len(truths):,} {'simulated' if assessment.is_simulated else 'real'} galaxies"
     )
-    _save(figure, path)
+    _save(figure, path, guard)
 
 
 def _confusion(axis: Any, counts: np.ndarray, labels: Sequence[str]) -> None:
@@ -138,7 +138,8 @@ def _printable(text: str) -> str:
     return text.encode("latin-1", "replace").decode("latin-1")  # the font has no more for certain
 
 
-def _save(figure: Figure, path: Path) -> None:
+def _save(figure: Figure, path: Path, guard: Guard) -> None:
     kind = path.suffix.lower()[1:]
-    figure.savefig(content := io.BytesIO(), format=kind, dpi=90, metadata={"Creator": CREATOR})
-    write_file(path, content.getvalue())
+    metadata = {"Creator": CREATOR, _SEAL_KEYS[kind]: UNSEALED}
+    with guard.writing(path) as [draft]:
+        figure.savefig(draft, format=kind, dpi=90, metadata=metadata)

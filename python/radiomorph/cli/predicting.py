@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from radiomorph.cli.options import add_model_option
-from radiomorph.core.atomic import write_file
+from radiomorph.cli.options import add_model_option, add_overwrite_option
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.labels import PAIRS
 from radiomorph.models.engines import ENGINES
 from radiomorph.models.model import FUSED, export_published, load_model
 from radiomorph.predict.fusion import Result, fuse_lazily
 from radiomorph.read.images import image_stem, is_image_name
-from radiomorph.results.guard import check_output
+from radiomorph.results.guard import Guard
+from radiomorph.results.seals import UNSEALED
 from radiomorph.results.spreadsheet import as_csv
 
 _OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
@@ -30,6 +30,7 @@ def add_commands(commands: Any) -> None:
     fuse.set_defaults(model=None)
     fuse.add_argument("--engine", choices=ENGINES, default=ENGINES[0], help="caffe is pycaffe")
     fuse.add_argument("--csv", metavar="FILE", help="also write a table; - prints only the table")
+    add_overwrite_option(fuse)
     fuse.set_defaults(run=_fuse)
 
     demo = commands.add_parser("demo", help="classify a few simulated cutouts")
@@ -44,9 +45,9 @@ def add_commands(commands: Any) -> None:
 
 def _fuse(options: argparse.Namespace) -> int:
     started = time.time()
-    table = options.csv
+    table, guard = options.csv, Guard(list(map(Path, options.images)), options.overwrite)
     if table not in (None, "-"):
-        _check_table_path(Path(table))
+        _check_table_path(Path(table), guard)
     rows, failed = [], False
     model = options.model or FUSED
     if not options.model and all(Path(name).is_dir() for name in ("Prototxt", "Models", "Labels")):
@@ -68,15 +69,17 @@ def _fuse(options: argparse.Namespace) -> int:
         print(as_csv(_COLUMNS, rows), end="")
         return int(failed)
     if table:
-        write_file(Path(table), as_csv(_COLUMNS, rows))
+        sealed = [[*row, "" if number else UNSEALED] for number, row in enumerate(rows)]
+        with guard.writing(Path(table)) as [draft]:
+            draft.write_bytes(as_csv([*_COLUMNS, "seal"], sealed).encode(errors="surrogateescape"))
     print(f"Script took {time.time() - started} seconds.")
     return int(failed)
 
 
-def _check_table_path(path: Path) -> None:
+def _check_table_path(path: Path, guard: Guard) -> None:
     if is_image_name(path.name) or path.is_dir():
         raise RadiomorphError(f"{path}: --csv names the table to write. Give, say, results.csv.")
-    check_output(path)
+    guard.check(path)
 
 
 def _sentence(result: Result) -> str:

@@ -11,6 +11,7 @@ from radiomorph.cli.options import (
     add_cores_option,
     add_hosts_option,
     add_model_option,
+    add_overwrite_option,
     add_plot_option,
     chosen,
 )
@@ -49,6 +50,7 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("--prior", help="equal, or such as Compact=0.95 (default: estimated)")
         add_beam_option(parser)
         add_model_option(parser)
+        add_overwrite_option(parser)
 
     simulate = commands.add_parser("simulate", help="write a simulated mosaic and its truth")
     simulate.add_argument("folder", type=Path, metavar="DIR")
@@ -67,17 +69,17 @@ def add_commands(commands: Any) -> None:
 
 
 def _survey(options: argparse.Namespace) -> int:
-    from radiomorph.surveys.outputs import outputs_of
+    from radiomorph.results.files import ResultFiles
     from radiomorph.surveys.run import survey
 
     settings = chosen(options, "mosaics catalogue output model beam prior hosts cores scheduler")
     settings |= chosen(options, "grouping group_column ra_column dec_column redshift_column")
-    result = survey(**settings, say=say_on_stderr)
+    result = survey(**settings, overwrite=options.overwrite, say=say_on_stderr)
     for title, counts in zip(("rows", "galaxies"), result.census(), strict=True):
         census = ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
         print(f"{counts.total():,} {title}" + (f": {census}" if census else ""))
     print(f"Mix of classes: {result.prior}")
-    print(f"Wrote {', '.join(map(str, outputs_of(options.output)))}")
+    print(f"Wrote {', '.join(map(str, ResultFiles(options.output, is_survey=True).paths))}")
     if result.merged.has_damage:
         print("radiomorph: part of a mosaic is damaged. Copy it again.", file=sys.stderr)
     return int(result.merged.has_damage)
@@ -85,13 +87,14 @@ def _survey(options: argparse.Namespace) -> int:
 
 def _assess(options: argparse.Namespace) -> None:
     from radiomorph.cli.plots import plot_assessment
-    from radiomorph.results.guard import check_output
+    from radiomorph.results.guard import Guard
     from radiomorph.scoring.assess import assess
 
-    check_output(options.plot, PLOTS)
+    guard = Guard(list(filter(None, [options.data])), options.overwrite)
+    guard.check(options.plot, PLOTS)
     settings = chosen(options, "mosaics data galaxies model beam prior seed")
     print(assessment := assess(**settings, say=say_on_stderr))
-    plot_assessment(assessment, options.plot)
+    plot_assessment(assessment, options.plot, guard)
     print(f"Wrote {options.plot}")
 
 

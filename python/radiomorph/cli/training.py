@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radiomorph.cli.options import PLOTS, add_model_option, add_plot_option
+from radiomorph.cli.options import PLOTS, add_model_option, add_overwrite_option, add_plot_option
 from radiomorph.core.atomic import new_folder, require_unused, write_file
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.labels import CLASSES, FOUR_CLASSES
@@ -84,6 +84,7 @@ def add_commands(commands: Any) -> None:
     evaluate = add("evaluate", _evaluate, "score a model on labelled sources", data)
     add_model_option(evaluate)
     add_plot_option(evaluate)
+    add_overwrite_option(evaluate)
     evaluate.add_argument(
         "--results",
         type=Path,
@@ -183,13 +184,14 @@ def _cross_validate(options: argparse.Namespace) -> None:
 
 def _evaluate(options: argparse.Namespace) -> int:
     from radiomorph.data.split import listed_sources
-    from radiomorph.results.guard import check_output
+    from radiomorph.results.guard import Guard
     from radiomorph.scoring.evaluate import evaluate
 
     if options.results:
         return _evaluate_result(options)
+    guard = Guard(options.data or (), options.overwrite)
     if options.plot:
-        check_output(options.plot, PLOTS)
+        guard.check(options.plot, PLOTS)
     model = load_model(options.model)
     if options.as_published:
         require_vote(model)
@@ -202,7 +204,7 @@ def _evaluate(options: argparse.Namespace) -> int:
     if options.plot:
         from radiomorph.cli.plots import plot_evaluation
 
-        plot_evaluation(evaluation, options.plot)
+        plot_evaluation(evaluation, options.plot, guard)
     return int(len(evaluation.sources) < sum(source.label in model.labels for source in sources))
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import glob
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -21,19 +22,37 @@ def _draft_of(target: Path) -> Path:
     return target.with_name(f".{target.name}.{os.getpid()}.part")
 
 
+def _remove_dead_drafts(target: Path) -> None:
+    """Those that a process was writing when it was killed."""
+    for draft in target.absolute().parent.glob(f".{glob.escape(target.name)}.*.part"):
+        writer = draft.name[len(target.name) + 2 : -len(".part")]
+        if writer.isdecimal() and not _is_running(int(writer)):
+            _remove(draft)
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)  # which sends nothing
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass  # it is another user's
+    return True
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft, ignore_errors=True)
+    else:
+        draft.unlink(missing_ok=True)
+
+
 def write_file(target: Path, content: bytes | str) -> None:
     """Write or replace a file in one step."""
     if isinstance(content, str):
         content = content.encode(errors="surrogateescape")
-    with new_file(target) as draft:
-        draft.write_bytes(content)
-
-
-@contextmanager
-def new_file(target: Path) -> Iterator[Path]:
-    """Yield a draft's path. The draft replaces the target once the block has succeeded."""
     with blaming(target), _draft_for(target) as draft:
-        yield draft
+        draft.write_bytes(content)
 
 
 @contextmanager
@@ -48,7 +67,9 @@ def _draft_for(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_files(targets: Sequence[Path]) -> Iterator[list[Path]]:
-    """As ``new_file``, but no target is replaced until all the drafts are written."""
+    """Yield a draft's path for each. No target is replaced until the block has succeeded."""
+    for target in targets:
+        _remove_dead_drafts(target)
     with ExitStack() as stack:
         yield [stack.enter_context(_draft_for(target)) for target in targets]
 
@@ -63,6 +84,7 @@ def require_unused(folder: Path) -> None:
 def new_folder(target: Path) -> Iterator[Path]:
     """Yield a draft folder that takes the target's name once the block has succeeded."""
     require_unused(target)
+    _remove_dead_drafts(target)
     draft = _draft_of(target)
     try:
         draft.mkdir()
@@ -91,5 +113,5 @@ def locked(folder: Path) -> Iterator[None]:
                 raise
             say_on_stderr(f"{folder} cannot be locked, so run only one command on it at a time.")
         for draft in folder.glob(".*.part"):
-            shutil.rmtree(draft, ignore_errors=True)
+            _remove(draft)
         yield

@@ -8,6 +8,11 @@ class RadiomorphError(Exception):
     """Something that the user can put right. The message gives the cause and the remedy."""
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise RadiomorphError(f"give a seed from 0 to {2**31 - 1}.")
+
+
 @contextmanager
 def blaming(culprit: object) -> Iterator[None]:
     """Put the name of a file in front of any user-facing or system error raised inside."""

@@ -26,7 +26,7 @@ from radiomorph.read.tables import (
     read_rows,
     read_text,
 )
-from radiomorph.results.guard import CREATOR
+from radiomorph.results.seals import CREATOR
 from radiomorph.results.spreadsheet import as_csv
 
 SIZE_ARCMIN = 9  # 300 of FIRST's pixels

@@ -5,19 +5,28 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from astropy import units
 from astropy.io.fits import VerifyError
-from astropy.table import MaskedColumn, Table
+from astropy.table import Column, MaskedColumn, Table
 
 from radiomorph.core.errors import RadiomorphError, blaming, needing_extra
 from radiomorph.read.coordinates import transformed
 from radiomorph.read.images import FITS_SUFFIX
-from radiomorph.read.tables import MissingColumnsError, Text, column_keys, degrees, read_text
+from radiomorph.read.redshifts import Redshifts, read_redshifts
+from radiomorph.read.tables import (
+    MissingColumnsError,
+    Text,
+    column_keys,
+    degrees,
+    is_ipac,
+    number_in,
+    numbers_in,
+    read_text,
+)
 
 FORMATS = dict.fromkeys((".vot", ".vo", ".votable", ".xml"), "votable")
 FORMATS |= {".ecsv": "ascii.ecsv", ".parquet": "parquet"}
@@ -42,7 +51,7 @@ class Columns:
 class Catalogue:
     table: Table
     positions: np.ndarray  # ICRS (ra, dec) in degrees, NaN where they cannot be read
-    redshifts: np.ndarray | None = None
+    redshifts: Redshifts | None = None
     groups: np.ndarray | None = None  # a number that the rows of one galaxy share
     names: Any = None  # a column
 
@@ -56,13 +65,13 @@ def read_catalogue(given: Any, columns: Columns = Columns()) -> Catalogue:
         positions = _positions(table, columns)
         if len(table) and np.isnan(positions).any(axis=1).all():
             raise RadiomorphError("has no valid position. Give J2000 degrees or sexagesimal.")
-        redshifts = [_numbers(c) for c in _named(table, columns.redshift, "redshift")]
+        [redshift] = _named(table, columns.redshift, "")[:1] or [None]
         [groups] = _named(table, columns.group, "")[:1] or [None]
         names = [column for key in _NAMES for column in _named(table, None, key)]
         return Catalogue(
             table,
             positions,
-            reduce(_first_redshift, redshifts, np.full(len(table), np.nan)) if redshifts else None,
+            read_redshifts(table, None if redshift is None else redshift.name),
             None if groups is None else _group_numbers(groups),
             names[0] if names else None,
         )
@@ -72,6 +81,8 @@ def read_table(path: Path, required: Sequence[str] = ("ra", "dec")) -> Table:
     """A table in the format that its extension gives. Any other is text, with these columns."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     kind = "fits" if FITS_SUFFIX.search(path.name) else FORMATS.get(suffix)
+    if kind is None and is_ipac(path):
+        kind = "ascii.ipac"
     if kind is None:
         return _typed(read_text(path, required))
     if kind == "parquet":
@@ -88,9 +99,13 @@ def read_table(path: Path, required: Sequence[str] = ("ra", "dec")) -> Table:
     for name in table.colnames:
         if table[name].dtype.kind in "OS" and table[name].ndim == 1:
             texts = ["" if cell is None else cell for cell in table[name].tolist()]
-            table[name] = [
-                c.decode(errors="replace") if isinstance(c, bytes) else str(c) for c in texts
-            ]
+            texts = [c.decode(errors="replace") if isinstance(c, bytes) else str(c) for c in texts]
+            old = table[name]
+            table[name] = Column(texts, dtype=str, description=old.description, meta=old.meta)
+    for number, column in enumerate(table.itercols(), start=1):  # as TOPCAT and we write FITS
+        column.info.description = table.meta.pop(f"TCOMM{number}", column.info.description)
+        if ucd := table.meta.pop(f"TUCD{number}", None):
+            column.info.meta = {"ucd": ucd}
     return table
 
 
@@ -172,17 +187,11 @@ def _positions(table: Table, columns: Columns) -> np.ndarray:
     equinox = str(table.meta.get("EQUINOX", 2000)).lstrip("BJ")
     if "glon" in names:
         return transformed(positions, "galactic", "icrs")
-    if "1950" in names or _number(equinox) == 1950:
+    if "1950" in names or number_in(equinox) == 1950:
         return transformed(positions, "fk4", "icrs")
-    if _number(equinox) != 2000:
+    if number_in(equinox) != 2000:
         raise RadiomorphError(f"is for the equinox {equinox}. Give J2000 or B1950 positions.")
     return positions
-
-
-def _first_redshift(known: Any, other: np.ndarray) -> np.ndarray:
-    """Catalogues write −99 or 0 for none, and a z of 20 or more is a magnitude."""
-    is_usable = (other > 0) & (other < 20) & (np.nanmedian(np.append(other, 0)) < 8)
-    return np.where(np.isnan(known) & is_usable, other, known)
 
 
 def _group_numbers(column: Any) -> np.ndarray:
@@ -193,25 +202,11 @@ def _group_numbers(column: Any) -> np.ndarray:
     return np.where(is_empty, len(texts) + np.arange(len(texts)), numbers)
 
 
-def _numbers(column: Any) -> np.ndarray:
-    """NaN where a cell is empty or is not a number."""
-    if column.dtype.kind in "fiu":
-        return np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, dtype=float))
-    return np.array(list(map(_number, column.tolist())), dtype=float)
-
-
-def _number(cell: Any) -> float:
-    try:
-        return float(cell)
-    except (TypeError, ValueError):
-        return np.nan
-
-
 def _angles(column: Any, axis: str) -> np.ndarray:
     if column.dtype.kind in "fiu":
         unit = units.hourangle if column.unit == units.hour else column.unit
         scale = unit.to(units.deg) if unit and unit.is_equivalent(units.deg) else 1
-        values = _numbers(column) * scale
+        values = numbers_in(column) * scale
         return np.where(np.abs(values) <= (360 if axis == "ra" else 90), values, np.nan)
 
     def parsed(cell: object) -> float:

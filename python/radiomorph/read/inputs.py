@@ -27,6 +27,10 @@ def named_inputs(inputs: Any) -> list[tuple[str, Any]]:
     ]
 
 
+def paths_among(given: Iterable[Any]) -> list[Path]:
+    return [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+
+
 def as_image(item: Any, is_cutout: bool = True) -> SkyImage:
     """An array of 8-bit integers is a picture. Only a cutout's size is limited."""
     if isinstance(item, SkyImage):

@@ -7,7 +7,11 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import class_named
@@ -25,7 +29,6 @@ _COLUMN_NAMES = {
     ),
     "file": ("file", "filename", "path", "image"),
     "label": ("label", "class", "true"),
-    "redshift": ("redshift", "z", "zbest", "zspec", "zsp", "specz", "zphot", "zph", "photoz"),
 }
 MAX_PREAMBLE = 2000  # ours: lines above a header; VizieR writes one for each column
 _SEPARATORS = ",;\t| "
@@ -103,11 +106,11 @@ def read_position_lists(paths: Iterable[Path]) -> list[Position]:
     return positions
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, most: int | None = None) -> list[str]:
     try:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(path, "rt", encoding="utf-8-sig") as stream:
-            return list(stream)
+            return list(islice(stream, most))
     except (UnicodeDecodeError, EOFError, zlib.error) as error:
         raise RadiomorphError("is not UTF-8 text. Save it as CSV in UTF-8.") from error
 
@@ -128,6 +131,12 @@ def read_text(path: Path, required: Sequence[str]) -> Text:
     if not text.cells:
         raise RadiomorphError("has no rows below its header. Add some.")
     return text
+
+
+def is_ipac(path: Path) -> bool:
+    """IRSA's format: keywords after backslashes, headings between bars, and rows with none."""
+    lines = [line for line in read_lines(path, MAX_PREAMBLE) if line.strip() and line[0] != "\\"]
+    return bool(lines) and lines[0].startswith("|") and any("|" not in row for row in lines[1:5])
 
 
 def column_keys(headings: Sequence[str]) -> list[str]:
@@ -269,3 +278,17 @@ def degrees(text: str, axis: str) -> float:
             f"{text!r} is not a valid {axis}. Give degrees ({low} to {high}) or sexagesimal."
         )
     return value
+
+
+def numbers_in(column: Any) -> np.ndarray:
+    """NaN where a cell is empty or is not a number."""
+    if column.dtype.kind in "fiu":
+        return np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, dtype=float))
+    return np.array(list(map(number_in, column.tolist())), dtype=float)
+
+
+def number_in(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan

@@ -1,93 +1,58 @@
-"""The one guard on outputs: only an earlier result that nobody has edited is ever replaced.
+"""The one guard on outputs: a file is replaced only if it matches its seal, or the user says so."""
 
-A result holds a seal, which is a checksum of the rest of the file. Plots and tables that have no
-place for one are known by their creator or their header.
-"""
-
-import hashlib
 import os
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from radiomorph import __version__
+from radiomorph.core.atomic import new_files
 from radiomorph.core.errors import RadiomorphError, blaming
-
-CREATOR = f"radiomorph {__version__}"
-UNSEALED = "radiomorph-seal-" + "0" * 16  # ``seal`` fills in the digits
-_SEAL = re.compile(rb"radiomorph-seal-([0-9a-f]{16})")
-_BY_CREATOR = re.compile(rb"(?i)creator(\W|value|cc:Agent|dc:title){1,40}radiomorph \d+\.\d+\.\d+")
-_BY_HEADER = re.compile(
-    rb"(.*,status,(.*,)?creator,model(,prior)?|file,label,confidence,status,fr1vsfr2_FRI,.*,error)\r\n"
-)
-_SEARCHED_BYTES = 1 << 20  # at each end: Parquet and PDF keep their metadata last
+from radiomorph.read.images import is_image_name
+from radiomorph.results.seals import has_seal, is_unedited, seal
 
 
-def check_output(path: Path, suffixes: Collection[str] = (), inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output before any work is done, if writing it would fail or destroy something."""
-    with blaming(path):
-        if suffixes and path.suffix.lower() not in suffixes:
-            raise RadiomorphError(f"has no known extension. End it in {', '.join(suffixes)}.")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise RadiomorphError("is not in a folder that can be written to. Name another.")
-        if not path.exists():
-            return
-        if any(given.exists() and path.samefile(given) for given in inputs):
-            raise RadiomorphError("is also an input. Name another file for the output.")
-        if not (path.is_file() and (path.stat().st_size == 0 or _is_unedited_result(path))):
-            raise RadiomorphError(
-                "exists, and is not an earlier result as radiomorph wrote it. "
-                "Move it away, or name another output."
-            )
+@dataclass(frozen=True)
+class Guard:
+    """An input is never replaced. One that is a folder stands for the images in it."""
 
+    inputs: Sequence[Path] = ()
+    overwrite: bool = False
 
-def seal(draft: Path) -> None:
-    """Fill in the seal of a finished file, if it has one."""
-    if (place := _seal_place(draft)) is not None:
-        digits = _checksum(draft, place)
-        with draft.open("r+b") as stream:
-            stream.seek(place)
-            stream.write(digits)
+    def check(self, path: Path, suffixes: Collection[str] = ()) -> None:
+        """Refuse an output before any work is done, if writing would fail or destroy something."""
+        with blaming(path):
+            if suffixes and path.suffix.lower() not in suffixes:
+                raise RadiomorphError(f"has no known extension. End it in {', '.join(suffixes)}.")
+            folder = next(parent for parent in path.absolute().parents if parent.exists())
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise RadiomorphError("is not in a folder that can be written to. Name another.")
+            if not path.exists():
+                return
+            if not path.is_file():
+                raise RadiomorphError("exists, and is not a plain file. Name another output.")
+            if self._is_input(path):
+                raise RadiomorphError("is also an input. Name another file for the output.")
+            if not (self.overwrite or path.stat().st_size == 0 or is_unedited(path)):
+                raise RadiomorphError(
+                    "exists, and is not an earlier result as radiomorph wrote it. Name another "
+                    "output, or give --overwrite (overwrite=True in Python) to replace it."
+                )
 
+    @contextmanager
+    def writing(self, *paths: Path) -> Iterator[list[Path]]:
+        """Yield a draft for each, which must get ``UNSEALED``. All replace their files, or none."""
+        with blaming(paths[0]), new_files(paths) as drafts:
+            yield drafts
+            for draft in drafts:
+                seal(draft)
+            for path in paths:  # again, as one may have been edited during a long run
+                self.check(path)
 
-def _is_unedited_result(path: Path) -> bool:
-    if (place := _seal_place(path)) is not None:
-        with path.open("rb") as stream:
-            stream.seek(place)
-            return stream.read(16) == _checksum(path, place)
-    (_, start), (_, end) = _ends(path)
-    if path.suffix.lower() in (
-        ".png",
-        ".pdf",
-        ".svg",
-        ".fits",
-        ".fit",
-        ".ecsv",
-        ".vot",
-        ".parquet",
-    ):
-        return bool(_BY_CREATOR.search(start) or _BY_CREATOR.search(end))
-    return bool(_BY_HEADER.match(start))
-
-
-def _ends(path: Path) -> list[tuple[int, bytes]]:
-    with path.open("rb") as stream:
-        start = stream.read(_SEARCHED_BYTES)
-        return [(0, start), (stream.seek(max(path.stat().st_size - len(start), 0)), stream.read())]
-
-
-def _seal_place(path: Path) -> int | None:
-    found = ((offset, _SEAL.search(content)) for offset, content in _ends(path))
-    return next((offset + match.start(1) for offset, match in found if match), None)
-
-
-def _checksum(path: Path, place: int) -> bytes:
-    """Of all but the seal's own digits."""
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        for end in (place, path.stat().st_size):
-            while part := stream.read(min(end - stream.tell(), _SEARCHED_BYTES)):
-                digest.update(part)
-            stream.seek(place + 16)
-    return digest.hexdigest()[:16].encode()
+    def _is_input(self, path: Path) -> bool:
+        present = [given for given in self.inputs if given.exists()]
+        if any(path.samefile(given) for given in present):
+            return True
+        folders = (given.resolve() for given in present if given.is_dir())
+        is_inside = any(folder in path.resolve().parents for folder in folders)
+        return is_inside and is_image_name(path.name) and not has_seal(path)

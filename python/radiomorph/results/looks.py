@@ -9,28 +9,28 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.records import Look
-from radiomorph.results.guard import UNSEALED, seal
+from radiomorph.results.seals import UNSEALED
 
 LOOKS_FORMAT = 1
 # A key is a survey's galaxy number, or a cutout's source.
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA user_version = {LOOKS_FORMAT};
-CREATE TABLE about (seal TEXT, model TEXT);
+CREATE TABLE about (seal TEXT, model TEXT, result TEXT);
 CREATE TABLE embeddings (key TEXT, embedding BLOB);
 CREATE TABLE pictures (view BLOB, sketch TEXT);  -- in the same order
 """
 
 
-def looks_path(result: Path) -> Path:
-    return result.with_name(f"{result.name}.looks")
-
-
-def write_looks(draft: Path, looks: Iterable[tuple[object, Look]], likeness_model: str) -> None:
+def write_looks(
+    draft: Path, looks: Iterable[tuple[object, Look]], likeness_model: str, result_id: str
+) -> None:
     try:
         # Nobody else sees a draft, and some cluster file systems have no locks.
         with closing(sqlite3.connect(f"{draft.absolute().as_uri()}?nolock=1", uri=True)) as file:
             file.executescript(_SCHEMA)
-            file.execute("INSERT INTO about VALUES (?, ?)", (UNSEALED, likeness_model))
+            file.execute(
+                "INSERT INTO about VALUES (?, ?, ?)", (UNSEALED, likeness_model, result_id)
+            )
             for key, look in looks:
                 file.execute("INSERT INTO embeddings VALUES (?, ?)", (as_key(key), look.embedding))
                 file.execute("INSERT INTO pictures VALUES (?, ?)", (look.view, look.sketch))
@@ -38,7 +38,6 @@ def write_looks(draft: Path, looks: Iterable[tuple[object, Look]], likeness_mode
             file.commit()
     except sqlite3.Error as error:
         raise OSError(str(error)) from error
-    seal(draft)
 
 
 def as_key(key: object) -> str:
@@ -66,8 +65,7 @@ class Looks:
 
 
 @contextmanager
-def open_looks(result: Path) -> Iterator[Looks]:
-    path = looks_path(result)
+def open_looks(path: Path) -> Iterator[Looks]:
     try:
         with closing(
             sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1&mode=ro", uri=True)

@@ -1,4 +1,4 @@
-"""One self-contained page with a sample of a survey's galaxies, to sort and filter."""
+"""One self-contained page with a sample of a result's galaxies, to sort and filter."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -11,25 +11,30 @@ import cv2
 import numpy as np
 
 from radiomorph.core.statuses import MEANINGS
-from radiomorph.results.guard import UNSEALED
+from radiomorph.results.seals import UNSEALED
 
 SPREAD, EXTREMES = 60, 20  # ours: of each class, for a page of some megabytes
 
 
-def sampled(labels: np.ndarray, probabilities: np.ndarray, brightness: np.ndarray) -> np.ndarray:
+def brightness(records: np.ndarray) -> np.ndarray:
+    """The flux, or where that is not known the peak over the noise."""
+    return np.where(np.isnan(records["flux"]), records["snr"], records["flux"])
+
+
+def sampled(labels: np.ndarray, probabilities: np.ndarray, fluxes: np.ndarray) -> np.ndarray:
     """Of each class: the surest, the brightest, and an even spread down to the least sure."""
     shown = [np.empty(0, int)]
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         members = members[np.argsort(-probabilities[members], kind="stable")]
         spread = np.linspace(0, len(members) - 1, SPREAD).round().astype(int)
-        brightest = np.argsort(-brightness[members], kind="stable")[:EXTREMES]
+        brightest = np.argsort(-fluxes[members], kind="stable")[:EXTREMES]
         shown += [members[:EXTREMES], members[spread], members[brightest]]
     return np.unique(np.concatenate(shown))
 
 
 def gallery_page(cards: Sequence[str], counts: Mapping[str, int], meta: Mapping[str, str]) -> str:
-    """``counts`` is the number of galaxies of each class in the whole survey."""
+    """``counts`` is the number of galaxies of each class in the whole result."""
     total = sum(counts.values())
     scope = f"This page holds all {total:,} galaxies."
     if len(cards) < total:
@@ -38,13 +43,14 @@ def gallery_page(cards: Sequence[str], counts: Mapping[str, int], meta: Mapping[
             f"the {EXTREMES} surest, the {EXTREMES} brightest, and a spread of the rest."
         )
     options = (
-        f'<option value="{escape(label)}">{escape(label)} ({count:,} in the survey)</option>'
+        f'<option value="{escape(label)}">{escape(label)} ({count:,} in all)</option>'
         for label, count in counts.items()
     )
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.substitute(
         {key: escape(value) for key, value in meta.items()},
         scope=scope,
+        mix=escape(f"the mix {meta['prior']}" if "prior" in meta else "equally common classes"),
         seal=UNSEALED,
         labels="".join(options),
         cards="\n".join(cards),
@@ -56,12 +62,13 @@ def card(galaxy: Any, name: str, picture: np.ndarray) -> str:
     jpeg = base64.b64encode(cv2.imencode(".jpg", picture)[1].tobytes()).decode()
     keys = ("galaxy", "label", "probability", "status", "size", "flux", "oddness")
     data = " ".join(f'data-{key}="{escape(str(np.ma.filled(galaxy[key], 0)))}"' for key in keys)
+    position = "" if galaxy["ra"] is np.ma.masked else f"{galaxy['ra']:.4f} {galaxy['dec']:+.4f}"
     return (
         f'<figure {data} tabindex="0"><img alt="" src="data:image/jpeg;base64,{jpeg}"><figcaption>'
         f"<b>{escape(galaxy['label'])}</b> {galaxy['probability']:.2f} "
         f'<abbr title="{escape(MEANINGS[galaxy["status"]])}">{galaxy["status"]}</abbr>'
         f"<br>no. {galaxy['galaxy']} {escape(name)}<br>{measured_words(galaxy)}"
-        f"<br>{galaxy['ra']:.4f} {galaxy['dec']:+.4f}</figcaption></figure>"
+        f"<br>{position}</figcaption></figure>"
     )
 
 

@@ -8,22 +8,25 @@ from astropy.table import Table
 
 from radiomorph.core.labels import BENT, COMPACT, FRI, FRII
 from radiomorph.core.statuses import OK
-from radiomorph.results.guard import CREATOR, UNSEALED
+from radiomorph.results.seals import CREATOR, UNSEALED
 
+Links = Iterable[np.ndarray]  # in parts; each row is a galaxy's number, its position and a member's
 _COLOURS = {FRI: "cyan", FRII: "red", BENT: "yellow", COMPACT: "white"}
 
 
-def ds9_regions(parts: Iterable[Table], links: Iterable[np.ndarray]) -> Iterator[str]:
+def ds9_regions(parts: Iterable[Table], links: Links, result_id: str) -> Iterator[str]:
     """A circle around each galaxy, coloured by class, and dashed unless its status is ok.
 
-    Then a line for each of ``links``: a galaxy's number, its position, and a member's.
+    Then a line to each of its members.
     """
-    yield f"# Region file format: DS9 version 4.1\n# {CREATOR} {UNSEALED}\nicrs\n"
+    yield f"# Region file format: DS9 version 4.1\n# {CREATOR} {UNSEALED} {result_id}\nicrs\n"
     names = ("galaxy", "ra", "dec", "size", "beam", "label", "probability", "status")
     for galaxies in parts:
         for number, ra, dec, size, beam, label, probability, status in zip(
             *(galaxies[name].tolist() for name in names), strict=True
         ):
+            if ra is None or size is None:  # a cutout with no WCS
+                continue
             text = re.sub(r"[^\w .+-]", "_", f"{number} {label} {probability:.2f}")
             yield (
                 f'circle({ra:.6f},{dec:.6f},{size / 2 + beam:.1f}") # color='

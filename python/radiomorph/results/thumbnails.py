@@ -9,6 +9,7 @@ import numpy as np
 from radiomorph.sky.regrid import Patch
 
 MIN_HALF = 20  # pixels from a portrait's centre to its side
+SIDE, PACKED_SIDE = 240, 120  # of a picture
 _OUTLINE, _AXIS, _CORE, _MEMBER = (255, 255, 255), (255, 220, 90), (120, 255, 120), (0, 255, 255)
 
 
@@ -31,21 +32,46 @@ def portrait(patch: Patch, place: Sequence[float], half: int) -> np.ndarray:
     return cv2.warpAffine(patch.pixels / patch.noise, shift, (2 * half + 1,) * 2)
 
 
+def shaded(pixels: np.ndarray, side: int) -> np.ndarray:
+    """A portrait in 8 bits on an asinh scale, north up."""
+    lifted = np.arcsinh(pixels / 3) + 0.5
+    grey = _resized(lifted[::-1] / max(lifted.max(), 2), side)
+    return (255 * grey.clip(0, 1)).astype(np.uint8)
+
+
 def annotated(
-    pixels: np.ndarray, sketch: str, side: int = 240, members: Sequence[Sequence[float]] = ()
+    pixels: np.ndarray, sketch: str, members: Sequence[Sequence[float]] = ()
 ) -> np.ndarray:
     """A portrait in colour (BGR), north up, with its outline, arms, core and hot spots.
 
     ``members`` are the catalogue's rows, in pixels west and north of its centre.
     """
-    marks, zoom = json.loads(sketch), side / len(pixels)
-    lifted = np.arcsinh(pixels / 3) + 0.5
-    how = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-    grey = cv2.resize(lifted[::-1] / max(lifted.max(), 2), (side, side), interpolation=how)
-    picture = cv2.applyColorMap((255 * grey.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_MAGMA)
+    return _marked(shaded(pixels, SIDE), SIDE / len(pixels), sketch, members)
+
+
+def packed(pixels: np.ndarray) -> bytes:
+    """A portrait in a few kilobytes, so that every cutout's can wait for the gallery."""
+    return cv2.imencode(".jpg", shaded(pixels, min(len(pixels), PACKED_SIDE)))[1].tobytes()
+
+
+def unpacked(content: bytes, sketch: str) -> np.ndarray:
+    """As ``annotated``, from a packed portrait whose side is the sketch's own."""
+    grey = np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE))
+    return _marked(_resized(grey, SIDE), SIDE / (2 * half_side(sketch) + 1), sketch, ())
+
+
+def _resized(picture: np.ndarray, side: int) -> np.ndarray:
+    how = cv2.INTER_CUBIC if side > len(picture) else cv2.INTER_AREA
+    return cv2.resize(picture, (side, side), interpolation=how)
+
+
+def _marked(
+    grey: np.ndarray, zoom: float, sketch: str, members: Sequence[Sequence[float]]
+) -> np.ndarray:
+    marks, picture = json.loads(sketch), cv2.applyColorMap(grey, cv2.COLORMAP_MAGMA)
 
     def at(offsets: object) -> np.ndarray:
-        return (np.multiply(np.array(offsets), [zoom, -zoom]) + (side - 1) / 2).round().astype("i4")
+        return (np.multiply(np.array(offsets), [zoom, -zoom]) + (SIDE - 1) / 2).round().astype("i4")
 
     cv2.polylines(picture, list(map(at, marks["outline"])), True, _OUTLINE, 1, cv2.LINE_AA)
     if "end1" in marks:

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from astropy.table import Table, vstack
 
-from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.errors import RadiomorphError, blaming, check_seed
 from radiomorph.core.labels import BENT, BENT_I, COMPACT, FOUR_CLASSES
 from radiomorph.core.progress import Log
 from radiomorph.data.simulator.fields import Field
@@ -111,6 +111,7 @@ def assess(
     """
     if not 1 <= galaxies <= MAX_GALAXIES:
         raise RadiomorphError(f"cannot paint {galaxies} galaxies. Give 1 to {MAX_GALAXIES:,}.")
+    check_seed(seed)
     model, random = load_model(model), np.random.default_rng(seed)
     real = [] if data is None else _real_galaxies(Path(data), model.labels, say)
     parts: list[Table] = []

@@ -8,16 +8,17 @@ from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import class_named, in_output_order
 from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs
 from radiomorph.read.tables import read_rows
+from radiomorph.results.saved import read_result
 from radiomorph.scoring.metrics import Scores, score
-from radiomorph.surveys.saved import read_result
 
 
 def score_result(result: Path, labelled: Path) -> tuple[Scores, int]:
     """The scores, and how many listed sources have no galaxy within 30″. Those count as wrong.
 
-    Of the galaxies there, a source takes the nearest, counting from each one's middle third.
+    A source takes a galaxy within half a beam of it; or else the nearest, counting from each one's
+    middle third.
     """
-    galaxies = read_result(result)
+    galaxies = read_result(result).galaxies
     galaxies = galaxies[np.ma.filled(galaxies["label"].astype(str), "") != ""]
     with blaming(labelled):
         rows = read_rows(labelled, ("ra", "dec", "label"))
@@ -31,7 +32,14 @@ def score_result(result: Path, labelled: Path) -> tuple[Scores, int]:
             f"{labelled}: no galaxy of {result} lies within {SAME_SOURCE_ARCSEC:g}″ of its "
             "positions. Check that they are J2000 degrees."
         )
-    nearest = {i: j for i, j, _ in sorted(pairs, key=lambda p: sizes[p[1]] / 3 - p[2])}
+    beams = np.ma.filled(galaxies["beam"], 0)
+
+    def remoteness(pair: tuple[int, int, float]) -> tuple[bool, float]:
+        _, galaxy, arcsec = pair
+        is_on_it = arcsec <= max(beams[galaxy] / 2, 1)
+        return (False, arcsec) if is_on_it else (True, arcsec - sizes[galaxy] / 3)
+
+    nearest = {i: j for i, j, _ in sorted(pairs, key=remoteness, reverse=True)}
     said = [str(galaxies["label"][nearest[i]]) if i in nearest else None for i in range(len(rows))]
     labels = in_output_order({*truths, *filter(None, said)})
     return score(truths, said, labels), len(rows) - len(nearest)

@@ -8,7 +8,7 @@ import numpy as np
 from radiomorph.data.sources import Source
 from radiomorph.models.model import Model
 from radiomorph.scoring.calibration import RESAMPLES, class_weights
-from radiomorph.surveys.classification import answer_all
+from radiomorph.surveys.cutouts import answer_all
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from radiomorph.predict.predictor import Predictor, couple
 from radiomorph.predict.vote import Verdict, vote
 from radiomorph.scoring.calibration import Reliability
 from radiomorph.scoring.metrics import Scores, score
-from radiomorph.surveys.classification import answer_all
+from radiomorph.surveys.cutouts import answer_all
 
 
 def verdicts(model: Model, sources: Sequence[Source]) -> list[Verdict | None]:
@@ -89,7 +89,8 @@ def _answers(
 ) -> tuple[list[Verdict | None], np.ndarray, list[str]]:
     """Verdicts, probabilities and errors: from ``fuse`` for a vote, else from ``classify``."""
     if model.combine != "vote":
-        found, errors = answer_all([(source.name, source.image) for source in sources], model)
+        found, cutouts = answer_all([(source.name, source.image) for source in sources], model)
+        errors = [cutout.error for cutout in cutouts]
         labels, chances = found.prediction.likeliest.tolist(), found.prediction.probabilities
         pairs = zip(labels, chances.max(axis=1).tolist(), strict=True)
         return [Verdict(label, 100 * p) if label else None for label, p in pairs], chances, errors

@@ -11,15 +11,16 @@ from astropy.table import Table
 
 from radiomorph.core.labels import probability_column
 from radiomorph.core.statuses import ERROR
-from radiomorph.read.catalogue import read_table
+from radiomorph.results.files import ResultFiles
 from radiomorph.results.formats import write_table
-from radiomorph.results.guard import CREATOR
+from radiomorph.results.guard import Guard
+from radiomorph.results.saved import read_saved_table
+from radiomorph.results.schema import columns
+from radiomorph.results.seals import CREATOR
 from radiomorph.results.spreadsheet import as_csv
 from radiomorph.results.tables import beside
-from radiomorph.service.store import NotFoundError, Store
+from radiomorph.service.store import NotFoundError, Store, file_name
 from radiomorph.service.versions import Versions
-from radiomorph.surveys.outputs import outputs_of
-from radiomorph.surveys.saved import with_metadata
 
 
 def results_csv(store: Store, labels: Sequence[str]) -> str:
@@ -46,8 +47,8 @@ def write_labels(versions: Versions, stream: IO[bytes]) -> None:
     rows = []
     with zipfile.ZipFile(stream, "w") as archive:
         for record in versions.store.labelled():
-            label, suffix = record["reviewed_label"], ".fits" if record["survey"] else ""
-            file = f"{_plain(label)}/{record['id']}-{_plain(record['name'])}{suffix}"
+            label = record["reviewed_label"]
+            file = f"{_plain(label)}/{record['id']}-{_plain(file_name(record))}"
             archive.writestr(file, versions.images.content(record["id"]))
             rows.append([file, label, *(record[key] for key in ("ra", "dec", "name", "comment"))])
         archive.writestr(
@@ -56,21 +57,22 @@ def write_labels(versions: Versions, stream: IO[bytes]) -> None:
 
 
 def write_survey(versions: Versions, number: int, stream: IO[bytes]) -> None:
-    """A zip of the survey's two tables, with the review of each galaxy and of each of its rows."""
+    """A zip of the result's tables, with the review of each galaxy and of each of its rows."""
     survey = next((each for each in versions.store.surveys() if each["id"] == number), None)
     if survey is None:
         raise NotFoundError(f"there is no survey {number}.")
     reviews = {record["galaxy"]: record for record in versions.store.reviews(number)}
-    paths = outputs_of(versions.folder / "surveys" / survey["digest"] / survey["name"])[:2]
+    first = versions.folder / "surveys" / survey["digest"] / survey["name"]
+    paths = [path for path in ResultFiles(first, is_survey=True).tables if path.exists()]
     with zipfile.ZipFile(stream, "w") as archive, tempfile.TemporaryDirectory() as scratch:
         for path in paths:
-            table = with_metadata(read_table(path, ("galaxy", "label")))
+            table = read_saved_table(path)
             own = [reviews.get(galaxy, {}) for galaxy in table["galaxy"].tolist()]
-            columns = {
+            notes = {
                 k: [review.get(k) or "" for review in own] for k in ("reviewed_label", "comment")
             }
-            reviewed = beside(table, Table(columns, meta=table.meta))
-            write_table(reviewed, written := Path(scratch, f"reviewed-{path.name}"))
+            reviewed = beside(table, Table(columns(notes), meta=table.meta))
+            write_table(reviewed, written := Path(scratch, f"reviewed-{path.name}"), Guard())
             archive.write(written, written.name)
 
 

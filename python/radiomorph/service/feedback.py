@@ -11,7 +11,7 @@ from radiomorph.data.sources import Source, list_sources
 from radiomorph.data.split import apart, ranks
 from radiomorph.models.model import Model
 from radiomorph.service.images import Images
-from radiomorph.service.store import Record, Store
+from radiomorph.service.store import Record, Store, file_name
 from radiomorph.training.finetune import HELD_OUT_SHARE, checked_classes, stand_ins
 from radiomorph.training.recipes import Recipe
 
@@ -100,7 +100,7 @@ class Feedback:
 
     def _source(self, record: Record) -> Source:
         position = None if record["ra"] is None else (record["ra"], record["dec"])
-        name = f"#{record['id']}/{record['name']}{'.fits' if record['survey'] else ''}"
+        name = f"#{record['id']}/{file_name(record)}"
         content = partial(self._images.content, record["id"])
         return Source(name, record["reviewed_label"], content, position)
 

@@ -1,4 +1,4 @@
-"""Taking sources into the store: uploaded files, and the galaxies of a survey."""
+"""Taking sources into the store: uploaded files, and the galaxies of a result."""
 
 import bz2
 import gzip
@@ -16,23 +16,22 @@ from astropy.table import Table
 from radiomorph.core import statuses
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import probability_column
-from radiomorph.core.records import COLUMNS, Look
+from radiomorph.core.records import MEASURED, Look
 from radiomorph.models.model import Model
 from radiomorph.predict.answers import answer
 from radiomorph.predict.likeness import likeness_model
 from radiomorph.read.catalogue import read_catalogue
-from radiomorph.read.images import read_image
-from radiomorph.results.looks import looks_path, open_looks
+from radiomorph.read.images import FITS_SUFFIX, read_image
+from radiomorph.results.saved import Saved, read_result, require_together
 from radiomorph.service.store import Entry, Record
 from radiomorph.service.versions import Versions
-from radiomorph.surveys.classification import sight, table_of
-from radiomorph.surveys.outputs import outputs_of
-from radiomorph.surveys.saved import first_file, read_result
+from radiomorph.surveys.classification import table_of
+from radiomorph.surveys.cutouts import sight
 
 MAX_UNPACKED_BYTES = 160 << 20  # ours: the largest cutout in float64, and its headers
 MAX_NAME = 255
 _MEASURED = (
-    *(name for name in COLUMNS if not name.endswith(("_ra", "_dec"))),
+    *(name for name in MEASURED if not name.endswith(("_ra", "_dec"))),
     "fr_type",
     "p_type_ii",
 )
@@ -62,34 +61,27 @@ def complete_old_sources(versions: Versions) -> None:
 
 
 def add_survey(versions: Versions, path: Path) -> int:
-    """List every galaxy with the survey's own answer, and keep its tables to give them back."""
-    galaxies, tables = read_result(path), outputs_of(first_file(path))[:2]
-    if not {"mosaic", "beam", *map(probability_column, versions.model.labels)} <= {
-        *galaxies.colnames
-    }:
-        raise RadiomorphError(
-            f"{path}: is not a survey's output for this model's classes. Give one."
-        )
-    for name, beam in set(zip(galaxies["mosaic"].tolist(), galaxies["beam"].tolist(), strict=True)):
-        versions.images.mosaic(
-            str(Path(name).absolute()), beam
-        )  # so that a missing one is found now
+    """List each galaxy of a result with its own answer, and keep the tables to give them back."""
+    saved = read_result(path)
+    galaxies, tables = saved.galaxies, saved.files.tables
+    require_together(tables[0], tables[-1])
+    if not {*map(probability_column, versions.model.labels)} <= {*galaxies.colnames}:
+        raise RadiomorphError(f"{path}: is not a result for this model's classes. Give one.")
     with blaming(path):
         digest = hashlib.sha256(b"".join(table.read_bytes() for table in tables)).hexdigest()
         (folder := versions.folder / "surveys" / digest).mkdir(parents=True, exist_ok=True)
         for table in tables:
             shutil.copyfile(table, folder / table.name)
-    entries = _galaxies(galaxies, tables[0], digest, versions.model)
-    versions.store.add_survey(tables[0].name, digest, entries)
-    return len(galaxies)
+    versions.store.add_survey(tables[0].name, digest, _galaxies(saved, digest, versions))
+    return len({*galaxies["galaxy"].tolist()} - {0})
 
 
 def _classified(versions: Versions, name: str, content: bytes) -> Entry:
     with versions.lock:
         model = versions.model
-        sighting = sight(read_image(io.BytesIO(_unpacked(content)), name), model)
+        sighting, cutout = sight(read_image(io.BytesIO(_unpacked(content)), name), model)
         answers = answer([sighting], versions.predictor)
-    [row], [look] = _records(table_of([name], answers, [""], model)), answers.looks
+    [row], [look] = _records(table_of([name], answers, [cutout], model)), answers.looks
     if look:
         place = {"place": [sighting.place.real, sighting.place.imag]}
         look = look._replace(sketch=json.dumps(json.loads(look.sketch) | place))
@@ -97,24 +89,41 @@ def _classified(versions: Versions, name: str, content: bytes) -> Entry:
     return _entry(row, known, model, content, look, likeness_model(model).checksum)
 
 
-def _galaxies(galaxies: Table, rows: Path, digest: str, model: Model) -> Iterator[Entry]:
-    listed, names = read_catalogue(rows), {}
-    if listed.names is not None:
-        names = dict(
-            zip(listed.table["galaxy"].tolist()[::-1], listed.names.tolist()[::-1], strict=True)
-        )
+def _galaxies(saved: Saved, digest: str, versions: Versions) -> Iterator[Entry]:
+    names, listed = _listed_names(saved), {0}
+    shared = {"digest": digest, "model": saved.galaxies.meta.get("model", "")}
     with ExitStack() as stack:
-        looks = stack.enter_context(open_looks(rows)) if looks_path(rows).exists() else None
-        for row in _records(galaxies):
-            number = row["galaxy"]
-            name = names.get(number) or f"J{row['ra']:09.5f}{row['dec']:+09.5f}"
-            known = {"name": f"{name} (no. {number})", "digest": digest, "galaxy": number}
-            known["model"] = galaxies.meta.get("model", "")
-            entry = _entry(
-                row, known, model, b"", *(looks.get(number), looks.model) if looks else (None, None)
-            )
-            entry.details["mosaic"] = str(Path(row["mosaic"]).absolute())
+        looks = stack.enter_context(saved.looks()) if saved.files.looks.exists() else None
+        for key, row in zip(saved.keys, _records(saved.galaxies), strict=True):
+            if (number := row["galaxy"]) in listed:  # it has none, or an earlier cutout's
+                continue
+            listed.add(number)
+            image = Path(row.get("mosaic") or row["source"]).absolute()
+            is_placed = row["ra"] is not None and row["beam"] and FITS_SUFFIX.search(image.name)
+            if is_mosaic := saved.files.is_survey or is_placed:
+                versions.images.mosaic(str(image), row["beam"])  # so a missing one is found now
+                name = names.get(number) or f"J{row['ra']:09.5f}{row['dec']:+09.5f}"
+                name, content = f"{name} (no. {number})", b""
+            else:  # a picture, or a cutout with no WCS, is kept as an upload is
+                with blaming(image):
+                    name, content = row["source"], image.read_bytes()
+            look, likeness = (looks.get(key), looks.model) if looks else (None, None)
+            known = shared | {"name": name, "galaxy": number}
+            entry = _entry(row, known, versions.model, content, look, likeness)
+            entry.details["mosaic"] = str(image) if is_mosaic else None
             yield entry
+
+
+def _listed_names(saved: Saved) -> dict[int, str]:
+    """Each galaxy's name, from the first of its rows or cutouts."""
+    if saved.files.is_survey:
+        listed = read_catalogue(saved.files.table)
+        numbers, names = listed.table["galaxy"], listed.names
+    else:
+        numbers, names = saved.galaxies["galaxy"], saved.galaxies["source"]
+    if names is None:
+        return {}
+    return dict(zip(numbers.tolist()[::-1], names.tolist()[::-1], strict=True))
 
 
 def _records(table: Table) -> Iterator[Record]:

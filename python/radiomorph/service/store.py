@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from radiomorph.core.errors import RadiomorphError
+from radiomorph.read.images import is_image_name
 from radiomorph.service.schema import SCHEMA_VERSION, STEPS
 
 NOT_CLASSES = ("cannot tell", "not a galaxy")
@@ -68,6 +69,11 @@ class Filter:
         }[self.review]
         used = {test: value for test, value in texts.items() if value}
         return f"WHERE {' AND '.join([review, *used])}", list(used.values())
+
+
+def file_name(source: Record) -> str:
+    """A galaxy that is cut from a mosaic is named for itself, and not for a file."""
+    return source["name"] if is_image_name(source["name"]) else f"{source['name']}.fits"
 
 
 class Store:

@@ -1,53 +1,32 @@
-"""Cutouts in, a table of classes and measurements out. A cutout is a mosaic with one position."""
+"""Cutouts in, a table of classes and measurements out."""
 
 import os
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from astropy.table import Table
 
-from radiomorph.core import statuses
-from radiomorph.core.atomic import new_files
-from radiomorph.core.errors import RadiomorphError, blaming
-from radiomorph.core.records import no_galaxy
-from radiomorph.core.workers import check_cores, run_jobs
-from radiomorph.galaxies.galaxy import CUTOUT_REACH, central_galaxy
-from radiomorph.galaxies.paper import prepare
-from radiomorph.models.model import CLASSIFIER, Model, ModelLike, load_model, save_model
-from radiomorph.predict.answers import Answers, Sighting, answer, sightings_of
+from radiomorph.core.workers import check_cores
+from radiomorph.galaxies.association import connected
+from radiomorph.galaxies.footprints import same_pieces
+from radiomorph.models.model import CLASSIFIER, Model, ModelLike, load_model
+from radiomorph.predict.answers import Answers
 from radiomorph.predict.likeness import likeness_model
-from radiomorph.predict.predictor import Prediction, Predictor, worker_predictor
-from radiomorph.read.beams import Beam, given_beam
-from radiomorph.read.catalogue import read_catalogue
-from radiomorph.read.inputs import as_image, named_inputs, singles
-from radiomorph.read.sky_image import SkyImage, given_pixel_size
-from radiomorph.results.formats import check_table_output, write_parts
-from radiomorph.results.guard import check_output
-from radiomorph.results.looks import looks_path, write_looks
+from radiomorph.read.beams import given_beam
+from radiomorph.read.inputs import named_inputs, paths_among, singles
+from radiomorph.read.sky_image import given_pixel_size
+from radiomorph.results import page
+from radiomorph.results.files import Contents, ResultFiles, write_result
+from radiomorph.results.guard import Guard
+from radiomorph.results.schema import column, columns
+from radiomorph.results.seals import result_id
 from radiomorph.results.tables import class_columns, measured_columns, type_columns
-from radiomorph.results.thumbnails import MIN_HALF, half_side, portrait
-from radiomorph.sky.regrid import central_cut
-from radiomorph.surveys.hosts import Hosts, host_columns
-
-CHUNK = 64  # ours: images that are held at once
-MIN_FILES_FOR_WORKERS = 250  # ours: below this, starting workers costs more than it saves
-
-Named = tuple[str, Any]
-
-
-@dataclass(frozen=True)
-class Stated:
-    """What the user says of the images."""
-
-    beam: Beam | None = None
-    pixel_size: float | None = None
-
-    def image(self, item: Any) -> SkyImage:
-        return as_image(item).described(self.beam, self.pixel_size)
+from radiomorph.results.thumbnails import unpacked
+from radiomorph.surveys.cutouts import Cutout, Named, Stated, answer_all
+from radiomorph.surveys.distances import host_columns
+from radiomorph.surveys.hosts import Hosts
 
 
 def classify(
@@ -60,6 +39,7 @@ def classify(
     pixel_size: Any = None,
     hosts: Any = None,
     output: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Find, measure and classify the galaxy at the centre of each cutout.
 
@@ -80,7 +60,9 @@ def classify(
     hosts : path, Table, DataFrame or SkyCoord, optional
         An optical or infrared list, in which each galaxy's host is sought.
     output : path, optional
-        Also write the table, and beside it the file that `similar` needs.
+        Also write the table, and beside it the regions, the gallery and the looks.
+    overwrite : bool
+        Replace outputs that were edited, or that radiomorph did not write.
 
     Returns
     -------
@@ -94,95 +76,84 @@ def classify(
     """
     check_cores(cores)
     stated, given = Stated(given_beam(beam), given_pixel_size(pixel_size)), list(singles(inputs))
-    named = named_inputs(given)
-    if output:
-        named = _without(named, output := Path(output))
-        check_table_output(
-            output, [Path(p) for p in (*given, hosts) if isinstance(p, str | os.PathLike)]
-        )
-        check_output(looks_path(output))
-    model, known_hosts = load_model(model), None if hosts is None else Hosts(read_catalogue(hosts))
-    answers, errors = answer_all(named, model, stated, engine, cores)
+    named, guard = named_inputs(given), Guard(paths_among([*given, hosts]), overwrite)
+    files = ResultFiles(Path(output), is_survey=False) if output else None
+    if files:
+        files.check(guard)
+        named = _without(named, files.table)
+    model, known_hosts = load_model(model), None if hosts is None else Hosts.read(hosts)
+    answers, cutouts = answer_all(named, model, stated, engine, cores)
     names = [name for name, _ in named]
-    table = table_of(names, answers, errors, model)
+    table = table_of(names, answers, cutouts, model)
     table.update(host_columns(answers.records, known_hosts))
-    if output:
-        looks = ((name, look) for name, look in zip(names, answers.looks, strict=True) if look)
-        with blaming(output), new_files([Path(output), looks_path(Path(output))]) as drafts:
-            write_parts(lambda: [table], drafts[0], Path(output).suffix)
-            write_looks(drafts[1], looks, likeness_model(model).checksum)
+    inputs_and_model = ascii([names, model.checksum]).encode()
+    table.meta["resultid"] = result_id([inputs_and_model, answers.records.tobytes()])
+    if files:
+        write_result(files, _contents(table, answers, cutouts, model), guard)
     return table
 
 
-def answer_all(
-    named: Sequence[Named],
-    model: Model,
-    stated: Stated = Stated(),
-    engine: str = "openvino",
-    cores: int | None = None,
-) -> tuple[Answers, list[str]]:
-    """Each image's answer, and its error or an empty text."""
-    chunks = [named[start : start + CHUNK] for start in range(0, max(len(named), 1), CHUNK)]
-    are_files = all(isinstance(item, Path) for _, item in named)
-    if are_files and engine == "openvino" and len(named) >= MIN_FILES_FOR_WORKERS:
-        with tempfile.TemporaryDirectory(prefix="radiomorph-") as scratch:
-            save_model(model, folder := Path(scratch, "model"))
-            done = dict(run_jobs(_in_worker, [(folder, stated, chunk) for chunk in chunks], cores))
-        parts = [done[number] for number in range(len(chunks))]
-    else:
-        with Predictor(model, engine, cores or 0) as predictor:
-            parts = [answer_chunk(chunk, predictor, stated) for chunk in chunks]
-    answers = Answers(
-        np.concatenate([part.records for part, _ in parts]),
-        Prediction(model.outputs, np.concatenate([part.prediction.outputs for part, _ in parts])),
-        [look for part, _ in parts for look in part.looks],
-    )
-    return answers, [error for _, errors in parts for error in errors]
-
-
-def answer_chunk(
-    chunk: Sequence[Named], predictor: Predictor, stated: Stated
-) -> tuple[Answers, list[str]]:
-    sightings, errors = [], []
-    for name, item in chunk:
-        try:
-            with blaming(name):
-                sighting, error = sight(stated.image(item), predictor.model), ""
-        except RadiomorphError as failure:
-            sighting, error = Sighting(no_galaxy(statuses.ERROR)), str(failure)
-        sightings.append(sighting)
-        errors.append(error)
-    return answer(sightings, predictor), errors
-
-
-def sight(image: SkyImage, model: Model) -> Sighting:
-    galaxy = central_galaxy(image, model.preparation)
-    if galaxy is None:
-        return Sighting(no_galaxy(statuses.NO_SOURCE, image.position))
-    [sighting] = sightings_of([galaxy], model)
-    if model.preparation.view == "shrink" and sighting.view is not None:
-        return replace(sighting, view=prepare(image, model.preparation))  # of the whole image
-    return sighting
-
-
-def portrait_of(image: SkyImage, sighting: Sighting) -> np.ndarray:
-    """The pixels about a cutout's galaxy in σ, or about its centre if it has none."""
-    cut = central_cut(image, CUTOUT_REACH)
-    if not sighting.sketch:
-        return portrait(cut.read(), cut.from_image(image.centre).tolist(), 2 * MIN_HALF)
-    return portrait(
-        cut.read(), (sighting.place.real, sighting.place.imag), half_side(sighting.sketch)
-    )
-
-
-def table_of(names: Sequence[str], answers: Answers, errors: Sequence[str], model: Model) -> Table:
+def table_of(
+    names: Sequence[str], answers: Answers, cutouts: Sequence[Cutout], model: Model
+) -> Table:
     table = class_columns(answers.records, answers.prediction, model)
-    table.add_column(np.array(names, dtype=str), 0, "source")
+    sources = np.array(names, dtype=str)
+    table.add_column(column("source", sources), 0)
     measured = measured_columns(answers.records)
-    first = {"ra": measured.pop("ra"), "dec": measured.pop("dec"), "error": np.array(errors, str)}
-    columns = first | type_columns(answers.prediction) | measured
-    table.add_columns(list(columns.values()), names=list(columns), copy=False)
+    errors = column("error", np.array([cutout.error for cutout in cutouts], str))
+    first = {"ra": measured.pop("ra"), "dec": measured.pop("dec"), "error": errors}
+    last = _galaxy_columns(sources, np.array(table["label"] != ""), _first_holders(cutouts))
+    added = first | type_columns(answers.prediction) | measured | last
+    table.add_columns(list(added.values()), copy=False)
     return table
+
+
+def _first_holders(cutouts: Sequence[Cutout]) -> np.ndarray:
+    """For each cutout, the first whose galaxy shares a piece with its own. That may be itself."""
+    if len(cutouts) < 2:
+        return np.arange(len(cutouts))
+    counts = [len(cutout.footprints) for cutout in cutouts]
+    owners, starts = np.repeat(np.arange(len(cutouts)), counts), np.cumsum([0, *counts])
+    is_member = np.zeros(len(owners), bool)
+    for start, cutout in zip(starts, cutouts, strict=False):
+        is_member[start + cutout.members] = True
+    matches = same_pieces(np.concatenate([cutout.footprints for cutout in cutouts]), owners)
+    return connected(owners[matches[is_member[matches].all(axis=1)]], len(cutouts))
+
+
+def _galaxy_columns(
+    sources: np.ndarray, is_classified: np.ndarray, firsts: np.ndarray
+) -> dict[str, Any]:
+    is_first = firsts == np.arange(len(firsts))
+    numbers = np.cumsum(is_first & is_classified)[firsts] * is_classified
+    return columns({"galaxy": numbers, "same_as": np.where(is_first, "", sources[firsts])})
+
+
+def _contents(table: Table, answers: Answers, cutouts: Sequence[Cutout], model: Model) -> Contents:
+    rows = np.flatnonzero((table["galaxy"] > 0) & (table["same_as"] == ""))
+    galaxies, looks = table[rows], zip(table["source"].tolist(), answers.looks, strict=True)
+
+    def gallery() -> str:
+        labels = np.array(galaxies["label"])
+        brightness = page.brightness(answers.records[rows])
+        cards = []
+        for row in rows[page.sampled(labels, np.array(galaxies["probability"]), brightness)]:
+            look = answers.looks[row]
+            assert look
+            picture = unpacked(cutouts[row].portrait, look.sketch)
+            cards.append(page.card(table[row], str(table["source"][row]), picture))
+        counts = {label: int((labels == label).sum()) for label in model.labels}
+        return page.gallery_page(cards, counts, table.meta)
+
+    return Contents(
+        result_id=table.meta["resultid"],
+        tables=[lambda: [table]],
+        galaxies=lambda: [galaxies],
+        links=(),
+        gallery=gallery,
+        looks=((name, look) for name, look in looks if look),
+        likeness_model=likeness_model(model).checksum,
+    )
 
 
 def _without(named: list[Named], output: Path) -> list[Named]:
@@ -194,8 +165,3 @@ def _without(named: list[Named], output: Path) -> list[Named]:
 
 def _is_file(item: Any, path: Path) -> bool:
     return isinstance(item, Path) and item.name == path.name and item.resolve() == path.resolve()
-
-
-def _in_worker(job: tuple[Path, Stated, Sequence[Named]]) -> tuple[Answers, list[str]]:
-    folder, stated, chunk = job
-    return answer_chunk(chunk, worker_predictor(folder), stated)

@@ -8,7 +8,7 @@ from astropy.table import Table
 from radiomorph.core import statuses
 from radiomorph.core.records import no_galaxy
 from radiomorph.read.catalogue import Catalogue
-from radiomorph.results.tables import measured
+from radiomorph.results.schema import PIECE, column
 from radiomorph.surveys.choice import UNCLASSIFIED, Choice
 from radiomorph.surveys.entries import Entries, Spool
 
@@ -49,6 +49,5 @@ def merge(catalogue: Catalogue | None, entries: Entries, choice: Choice) -> Merg
 
 
 def _found_catalogue(sources: np.ndarray) -> Catalogue:
-    columns = {axis: measured(sources[axis], 7, "deg") for axis in ("ra", "dec")}
-    table = Table(columns | {"peak": measured(sources["peak"], 9, "Jy/beam")})
+    table = Table([column(name, sources[name], kind) for name, kind in PIECE.items()])
     return Catalogue(table, np.c_[sources["ra"], sources["dec"]])

@@ -1,19 +1,15 @@
-"""A survey's five files. They are all replaced, or none is."""
+"""What goes into a survey's files beside its tables: the gallery, the looks and the links."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from radiomorph.core.atomic import new_files
-from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.records import Look
 from radiomorph.predict.likeness import likeness_model
 from radiomorph.results import page
-from radiomorph.results.formats import check_table_output, write_parts
-from radiomorph.results.guard import check_output, seal
-from radiomorph.results.looks import looks_path, write_looks
-from radiomorph.results.regions import ds9_regions
+from radiomorph.results.files import Contents
 from radiomorph.results.thumbnails import annotated, half_side, portrait
 from radiomorph.sky.regrid import Cut
 from radiomorph.surveys.checkpoints import load
@@ -24,36 +20,17 @@ from radiomorph.surveys.result import Survey, parts_of
 NOISE_MARGIN = 15  # ours: pixels around a portrait, in which its noise is measured
 
 
-def outputs_of(output: Path) -> list[Path]:
-    """The classified catalogue, the table of galaxies, the regions, the gallery and the looks."""
-    endings = (f".galaxies{output.suffix}", ".reg", ".html")
-    beside = (output.with_name(output.stem + ending) for ending in endings)
-    return [output, *beside, looks_path(output)]
-
-
-def check_outputs(output: Path, inputs: Sequence[Path] = ()) -> None:
-    for number, path in enumerate(outputs_of(output)):
-        check_table_output(path, inputs) if number < 2 else check_output(path, (), inputs)
-
-
-def write_outputs(
-    result: Survey, output: Path, mosaics: Sequence[Mosaic], checkpoints: Sequence[Path]
-) -> None:
+def contents_of(result: Survey, mosaics: Sequence[Mosaic], checkpoints: Sequence[Path]) -> Contents:
     """``mosaics`` and ``checkpoints`` have an entry a job."""
-    check_outputs(output)  # again, as one may have been edited during a long run
-    with (
-        blaming(output),
-        new_files(outputs_of(output)) as (rows, galaxies, regions, gallery, looks),
-    ):
-        write_parts(result.row_parts, rows, output.suffix)
-        write_parts(result.galaxy_parts, galaxies, output.suffix)
-        with regions.open("w", encoding="utf-8") as stream:
-            stream.writelines(ds9_regions(result.galaxy_parts(), _member_links(result)))
-        gallery.write_bytes(_gallery(result, mosaics, checkpoints).encode(errors="replace"))
-        seal(regions)
-        seal(gallery)
-        every = _looks(result, np.arange(len(result.components)), checkpoints)
-        write_looks(looks, every, likeness_model(result.model).checksum)
+    return Contents(
+        result_id=result.result_id,
+        tables=(result.row_parts, result.galaxy_parts),
+        galaxies=result.galaxy_parts,
+        links=_member_links(result),
+        gallery=lambda: _gallery(result, mosaics, checkpoints),
+        looks=_looks(result, np.arange(len(result.components)), checkpoints),
+        likeness_model=likeness_model(result.model).checksum,
+    )
 
 
 def portrait_at(mosaic: Mosaic, position: np.ndarray, half: int) -> tuple[np.ndarray, Cut]:

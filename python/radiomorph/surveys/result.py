@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,13 @@ from radiomorph.models.model import Model
 from radiomorph.predict.answers import final_statuses
 from radiomorph.predict.predictor import Prediction
 from radiomorph.predict.prior import BARELY_RESOLVED_BEAMS, describe_mix, field_mix, for_field
+from radiomorph.read.redshifts import Redshifts
+from radiomorph.results.page import brightness
+from radiomorph.results.schema import column
+from radiomorph.results.seals import result_id
 from radiomorph.results.tables import beside, class_columns, measured_columns, type_columns
-from radiomorph.surveys.hosts import Hosts, host_columns
+from radiomorph.surveys.distances import best_of_rows, host_columns
+from radiomorph.surveys.hosts import Hosts
 from radiomorph.surveys.merge import Merged
 
 PART_ROWS = 100_000  # ours: rows that are held at once
@@ -75,9 +80,7 @@ class Survey:
             records, prediction = self.answers(entries[part])
             chances = prediction.probabilities
             found["label"][part], found["probability"][part] = chances.argmax(1), chances.max(1)
-            found["flux"][part] = np.where(
-                np.isnan(records["flux"]), records["snr"], records["flux"]
-            )
+            found["flux"][part] = brightness(records)
         return found
 
     @cached_property
@@ -93,6 +96,10 @@ class Survey:
     def prior(self) -> str:
         scope = f" under {BARELY_RESOLVED_BEAMS} beams" if self.given_mix is None else ""
         return describe_mix(self.mix, self.model.labels) + scope
+
+    @cached_property
+    def result_id(self) -> str:
+        return result_id(self._contents())
 
     @cached_property
     def components(self) -> np.ndarray:
@@ -111,10 +118,12 @@ class Survey:
         entries = self.merged.galaxy_entries[places]
         records, prediction = self.answers(entries)
         table = self._classes(places + 1, records, prediction)
-        columns = measured_columns(records) | {"components": self.components[places]}
+        columns = measured_columns(records) | {
+            "components": column("components", self.components[places])
+        }
         table.add_columns([columns.pop(name) for name in _LEADING], [1] * len(_LEADING), _LEADING)
-        table["mosaic"] = self.mosaic_names[self.jobs_of(entries)]
-        listed = None if self._redshifts is None else self._redshifts[places]
+        table["mosaic"] = column("mosaic", self.mosaic_names[self.jobs_of(entries)])
+        listed = self._redshifts and replace(self._redshifts, rows=self._redshifts.rows[places])
         columns = type_columns(prediction) | columns | host_columns(records, self.hosts, listed)
         table.add_columns(list(columns.values()), names=list(columns), copy=False)
         return table
@@ -130,18 +139,26 @@ class Survey:
 
     def _classes(self, numbers: np.ndarray, records: np.ndarray, prediction: Prediction) -> Table:
         table = class_columns(records, prediction, self.model)
-        table.add_column(numbers, 0, "galaxy")
-        table.meta["prior"] = self.prior
+        table.add_column(column("galaxy", numbers), 0)
+        table.meta |= {"prior": self.prior, "resultid": self.result_id}
         return table
 
     @cached_property
-    def _redshifts(self) -> np.ndarray | None:
-        """Of each galaxy, from the first of its rows that has one."""
-        if (listed := self.merged.catalogue.redshifts) is None:
-            return None
-        found, known = np.full(len(self.components) + 1, np.nan), np.flatnonzero(listed > 0)[::-1]
-        found[self.merged.row_galaxies[known]] = listed[known]
-        return found[1:]
+    def _redshifts(self) -> Redshifts | None:
+        """Of each galaxy."""
+        listed = self.merged.catalogue.redshifts
+        return listed and best_of_rows(listed, self.merged.row_galaxies, len(self.components))
+
+    def _contents(self) -> Iterator[bytes]:
+        """All that the result's files must agree on."""
+        yield f"{self.model.checksum} {self.prior}".encode()
+        yield self.merged.row_galaxies.tobytes()
+        for part in parts_of(len(entries := self.merged.galaxy_entries)):
+            yield self.merged.records[entries[part]].tobytes()
+        for catalogue in (self.merged.catalogue, self.hosts and self.hosts.catalogue):
+            if catalogue:
+                yield np.ascontiguousarray(catalogue.positions).tobytes()
+                yield catalogue.redshifts.rows.tobytes() if catalogue.redshifts else b""
 
 
 def parts_of(count: int) -> list[slice]:

@@ -21,6 +21,9 @@ from radiomorph.models.model import CLASSIFIER, ModelLike, load_model, save_mode
 from radiomorph.predict.prior import given_mix
 from radiomorph.read.beams import given_beam
 from radiomorph.read.catalogue import Catalogue, Columns, read_catalogue
+from radiomorph.read.inputs import paths_among, singles
+from radiomorph.results.files import ResultFiles, write_result
+from radiomorph.results.guard import Guard
 from radiomorph.surveys.checkpoints import Workers, finish_jobs
 from radiomorph.surveys.choice import Choice, choose_among_found, choose_for_rows
 from radiomorph.surveys.entries import Entries
@@ -28,7 +31,7 @@ from radiomorph.surveys.hosts import Hosts
 from radiomorph.surveys.jobs import Grouping, Job
 from radiomorph.surveys.merge import merge
 from radiomorph.surveys.mosaics import Mosaic, mosaic_items, open_mosaics
-from radiomorph.surveys.outputs import check_outputs, write_outputs
+from radiomorph.surveys.outputs import contents_of
 from radiomorph.surveys.result import Survey
 from radiomorph.surveys.seams import seam_jobs
 from radiomorph.surveys.tiles import Planner
@@ -54,6 +57,7 @@ def survey(
     group_column: str | None = None,
     cores: int | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
     say: Log = lambda _: None,
 ) -> Survey:
     """Group, measure and classify a catalogue's rows, or the sources found in the mosaics.
@@ -85,6 +89,8 @@ def survey(
         The default is all.
     scheduler : str, optional
         The address of a Dask cluster.
+    overwrite : bool
+        Replace outputs that were edited, or that radiomorph did not write.
     say : callable
         Takes each line of progress.
 
@@ -99,10 +105,12 @@ def survey(
     >>> large = galaxies[(galaxies["status"] == "ok") & (galaxies["size"] > 60)]
     """
     check_cores(cores)
+    mosaics = list(singles(mosaics))
     items, beam = mosaic_items(mosaics), given_beam(beam)
-    if output:
-        tables = [Path(each) for each in (catalogue, hosts) if isinstance(each, str | os.PathLike)]
-        check_outputs(Path(output), [*tables, *(i for i, is_named in items if is_named)])
+    guard = Guard(paths_among([*mosaics, catalogue, hosts]), overwrite)
+    files = ResultFiles(Path(output), is_survey=True) if output else None
+    if files:
+        files.check(guard)
     model = load_model(model)
     if model.preparation.view == "shrink":
         raise RadiomorphError("a model in the published layout takes cutouts only. Use another.")
@@ -111,7 +119,7 @@ def survey(
     if catalogue is None and columns != Columns():
         raise RadiomorphError("a column is named, but no catalogue is given. Add --catalogue.")
     listed = None if catalogue is None else read_catalogue(catalogue, columns)
-    known_hosts = None if hosts is None else Hosts(read_catalogue(hosts))
+    known_hosts = None if hosts is None else Hosts.read(hosts)
     how: Grouping = "given" if group_column else "fitted" if grouping else "off"
     with _work_folder(Path(output) if output else None) as work:
         opened = open_mosaics(items, beam, work, say)
@@ -125,8 +133,8 @@ def survey(
         del planner, entries, choice
         names = np.array([mosaic.name for mosaic in homes], dtype=str)
         result = Survey(merged, model, mix, known_hosts, names)
-        if output:
-            write_outputs(result, Path(output), homes, checkpoints)
+        if files:
+            write_result(files, contents_of(result, homes, checkpoints), guard)
     return result
 
 

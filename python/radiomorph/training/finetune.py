@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from radiomorph.core.atomic import require_unused
-from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError, check_seed
 from radiomorph.core.labels import FOUR_CLASSES, KINDS, in_output_order, probability_column
 from radiomorph.core.progress import Log
 from radiomorph.data.simulator.lessons import simulated_cutout
@@ -20,7 +20,7 @@ from radiomorph.models.model import Model, ModelLike, load_model, save_model
 from radiomorph.read.beams import given_beam
 from radiomorph.results.images import fits_bytes, sky_header
 from radiomorph.scoring.comparison import Comparison, compare
-from radiomorph.surveys.classification import answer_all
+from radiomorph.surveys.cutouts import answer_all
 from radiomorph.training.pipeline import train
 from radiomorph.training.recipes import RESNET, Recipe
 from radiomorph.training.run import TrainingOptions
@@ -84,6 +84,7 @@ def finetune(
     require_unused(Path(output))
     if not 0 < validation < 1:
         raise RadiomorphError(f"{validation} is not a share to hold out. Give above 0, under 1.")
+    check_seed(seed)
     initial, ellipse = load_model(initial), given_beam(beam)
     sources = [replace(source, beam=ellipse) for source in list_sources(Path(data), None)]
     own = {source.label for source in sources}

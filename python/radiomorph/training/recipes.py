@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.errors import RadiomorphError, check_seed
 from radiomorph.core.labels import CLASSES, FOUR_CLASSES, KINDS
 from radiomorph.data.augment import Jitter
 from radiomorph.models.preparation import SCALED, Preparation
@@ -66,8 +66,7 @@ class Recipe:
             raise RadiomorphError("give a number of epochs above 0, and at most 1,000.")
         if not 2 <= self.folds <= 20:
             raise RadiomorphError(f"cannot make {self.folds} folds. Give 2 to 20.")
-        if not 0 <= self.seed < 2**31:
-            raise RadiomorphError(f"give a seed from 0 to {2**31 - 1}.")
+        check_seed(self.seed)
 
 
 PAPER = Recipe()
