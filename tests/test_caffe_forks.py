@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
 from radiomorph.data.sources import list_sources
+from radiomorph.models.caffe.locate import find_pycaffe
 from radiomorph.models.caffe.log import Reading, failure, readings
 from radiomorph.models.schema import parse_text
 from radiomorph.training.pipeline import train
@@ -129,6 +130,26 @@ def test_a_release_that_would_hang_resumes_on_one_gpu(tmp_path, fake_caffe, vers
     program = solver_program("caffe", "2,3", 100)
     assert f"-gpu {gpus} -solver" in " ".join(command_line(program, tmp_path, 30))
     assert "-gpu 2,3 -solver" in " ".join(command_line(program, tmp_path, 0))
+
+
+@pytest.mark.parametrize(
+    ("version", "effect"),
+    [("1.0.0", "stop"), ("0.16.4", "stop"), ("0.17.2", "stop"), ("0.17.3", "snapshot")],
+)
+def test_ctrl_c_is_passed_on_in_the_way_that_each_release_survives(fake_caffe, version, effect):
+    fake_caffe(version)
+    program = solver_program("caffe", "0", 100)
+    assert f"-sigint_effect none -sighup_effect {effect}" in " ".join(program.command)
+    assert program.exits_on_hangup == (effect == "stop")
+
+
+def test_a_pycaffe_that_cannot_be_imported_says_why(tmp_path, monkeypatch):
+    (tmp_path / "python").mkdir()
+    (tmp_path / "python/caffe.py").write_text("raise ImportError('libcaffe.so is missing')")
+    monkeypatch.setenv("CAFFE_ROOT", str(tmp_path))
+    monkeypatch.setenv("CAFFE_PYTHON", sys.executable)
+    with pytest.raises(RadiomorphError, match=r"libcaffe\.so is missing"):
+        find_pycaffe()
 
 
 @pytest.mark.parametrize(("version", "bottom"), [("1.0.0", "fc8"), ("0.16.6", "softmax")])

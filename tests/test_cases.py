@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reproject import reproject_interp
 
-from radiomorph import RadiomorphError, classify, survey
+from radiomorph import classify, survey
 from radiomorph.data.simulator.fields import Field, beam_noise
 from radiomorph.read.inputs import as_image
 from radiomorph.results.images import sky_header
@@ -151,72 +151,31 @@ def test_regridding_agrees_with_reproject(cards):
     np.testing.assert_allclose(ours[middle], theirs[middle], atol=0.02)
 
 
-EDITS = {
-    "out.csv": (b",FRII,", b",FRI,"),
-    "out.galaxies.csv": (b",ok,", b",mine,"),
-    "out.reg": (b"color=red", b"color=blue"),
-    "out.html": (b"</h1>", b"</h1>my note"),
-}
-
-
-@pytest.mark.parametrize("name", EDITS)
-def test_an_edited_result_is_not_overwritten(tmp_path, name):
-    survey(image(), output=tmp_path / "out.csv")
-    (tmp_path / name).write_bytes(edited := (tmp_path / name).read_bytes().replace(*EDITS[name]))
-    with pytest.raises(RadiomorphError, match=f"{name}: exists"):
-        survey(image(), output=tmp_path / "out.csv")
-    assert (tmp_path / name).read_bytes() == edited
-
-
-def test_a_table_that_mentions_radiomorph_is_not_a_result(tmp_path):
-    (tmp_path / "notes.csv").write_text("name,creator\n3C 31,checked with radiomorph 0.1.0\n")
-    with pytest.raises(RadiomorphError, match="not an earlier result"):
-        classify(image(), output=tmp_path / "notes.csv")
-
-
-def test_a_full_disk_mixes_no_old_and_new_outputs(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    survey(image(), output=tmp_path / "out.csv")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr("radiomorph.surveys.outputs.write_looks", full)
-    with pytest.raises(RadiomorphError, match="No space left"):
-        survey(image(2 * PIXELS), output=tmp_path / "out.csv")
-    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
-
-
 def test_the_real_cases(real_data):
-    cases = real_data.parent / "cases"
-    for name in ("small", "clipped", "mjy-per-sr", "jy-per-pixel", "rms-first", "ecliptic"):
-        [galaxy] = survey(cases / f"{name}.fits", cases / "frii.csv").galaxies
-        assert (galaxy["label"], galaxy["flux"]) == ("FRII", pytest.approx(0.130, rel=0.04))
-        assert 22 < galaxy["size"] < 35  # between its hot spots' distance and its 3σ extent
-    for name in (
-        "flux-units-row.tsv",
-        "flux-no-unit.csv",
-        "two-fluxes.csv",
-        "twice.csv",
-        "b1950.srl",
-    ):
-        [galaxy] = survey(cases / "b1950.fits", cases / name).galaxies
-        assert galaxy["flux"] == pytest.approx(0.130, rel=0.04)
-    for name in ("hash-cell.csv", "note-with-ra-dec.csv"):
-        assert len(survey(cases / "frii.fits", cases / name).rows) == 2
-    for name in ("open-quote.csv", "pybdsf-sagecal.txt"):
-        with pytest.raises(RadiomorphError, match=r"not closed|told apart"):
-            survey(cases / "frii.fits", cases / name)
-    assert len(survey(real_data / "fields/first-field.fits", cases / "aegean-out.txt").rows) > 5
-    assert not len(survey(cases / "rising-noise.fits").rows)
-    galaxies = survey(cases / "rising-noise-bent.fits").galaxies
-    [bent] = galaxies[galaxies["label"] != "Compact"]
-    # The pixels over 3σ sum to 0.068 Jy. An aperture that holds both faint plumes has 0.084.
-    assert (bent["label"], bent["flux"]) == ("Bent-tail", pytest.approx(0.084, rel=0.1))
-    assert list(survey(cases / "polar-beam.fits", cases / "polar-beam.csv").rows["label"]) == [
-        "Compact"
-    ]
-    names = ("point-off-centre", "bad-card", "casa-table", "history-lower-e", "b1950-as-text")
-    off, bad, casa, history, b1950 = classify([cases / f"{name}.fits" for name in names])
-    assert (off["label"], off["status"], bad["label"]) == ("Compact", "off centre", "FRII")
-    assert (casa["beam"], history["beam"]) == (15, 15)
-    assert (b1950["ra"], b1950["dec"]) == pytest.approx((124.12, 8.9635), abs=0.003)
+    def galaxies_of(*names, **tables):
+        cases = real_data.parent / "cases"
+        tables = {option: cases / name for option, name in tables.items()}
+        found = survey([cases / name for name in names], **tables).galaxies
+        return found[np.argsort(-found["flux"])]
+
+    for tables in ({"catalogue": "z-order.csv"}, {"hosts": "z-order.csv"}, {"hosts": "z-99.csv"}):
+        [double] = galaxies_of("double.fits", **tables)
+        assert (double["redshift"], double["size_kpc"]) == (0.15, pytest.approx(172, rel=0.02))
+        assert double["luminosity"] == pytest.approx(6.2e24, rel=0.02)
+    assert galaxies_of("double.fits", hosts="hosts-ipac.tbl")["host_designation"][0] == "A"
+    assert galaxies_of("double.fits", hosts="host-twice.csv")["host_probability"][0] > 0.98
+    tgss = galaxies_of("tgss-south.fits")
+    assert (abs(tgss["flux"] - [3.0, 0.1]) < 2 * tgss["flux_error"]).all()
+    [deep] = galaxies_of("overlap-noisy.fits", "overlap-deep.fits")
+    assert deep["label"] == "FRI"
+    assert (deep["flux"], deep["size"]) == pytest.approx((0.048, 123), rel=0.04)
+    [sharp] = galaxies_of("beams-sharp.fits", "beams-coarse.fits")
+    assert (sharp["label"], sharp["flux"]) == ("FRII", pytest.approx(0.041, rel=0.03))
+    assert list(galaxies_of("bowl-ghosts.fits")["label"]) == ["FRII"]
+    bowl = galaxies_of("bowl-missed.fits")
+    bowl = bowl[bowl["status"] != "faint"]  # the noise has one peak of just 5σ
+    assert list(bowl["label"]) == ["FRII"] + ["Compact"] * 6
+    assert (abs(bowl["flux"] - 1.2e-3) < 2 * bowl["flux_error"])[1:7].all()
+    np.testing.assert_allclose(bowl["noise"], 1e-4, rtol=0.05)
+    assert list(galaxies_of("with-psf")["label"]) == ["FRII"]
+    assert len(galaxies_of("with-alpha")) == 3

@@ -8,6 +8,7 @@ from astropy.table import Table
 from radiomorph import RadiomorphError
 from radiomorph.read.catalogue import Columns, read_catalogue
 from radiomorph.results.formats import write_table
+from radiomorph.results.guard import Guard
 
 POSITIONS = [[10.5, -0.5], [200.25, 30.0]]
 TEXTS = {
@@ -60,7 +61,7 @@ def test_cells_come_back_as_they_were_and_formulas_as_text(tmp_path):
     found = read_catalogue(tmp_path / "list.csv")
     assert np.isnan(found.positions[1, 0])
     expected = [line.replace(",=", ",'=").replace(",-A", ",'-A") for line in lines]
-    write_table(Table(found.table, meta={}), tmp_path / "out.csv")
+    write_table(Table(found.table, meta={}), tmp_path / "out.csv", Guard())
     written = (tmp_path / "out.csv").read_text().splitlines()
     assert [line[: len(start)] for line, start in zip(written, expected, strict=True)] == expected
 

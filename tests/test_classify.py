@@ -27,7 +27,7 @@ from radiomorph.predict.predictor import Predictor
 from radiomorph.read.sky_image import SkyImage
 from radiomorph.results.images import sky_header
 from radiomorph.scoring.calibration import Reliability, calibrate
-from radiomorph.surveys import classification
+from radiomorph.surveys import cutouts
 from support import FIRST_PIXELS, radiomorph, write_fits
 
 COLUMNS = ["source", "label", "probability", "p_fri", "p_frii", "p_bent", "p_compact", "status"]
@@ -164,8 +164,8 @@ def test_the_papers_nets_classify_too_and_ours_do_not_vote(simulated):
 
 def test_workers_give_what_one_process_gives(four_classes, monkeypatch):
     alone = classify(four_classes)
-    monkeypatch.setattr(classification, "MIN_FILES_FOR_WORKERS", 2)
-    monkeypatch.setattr(classification, "CHUNK", 7)
+    monkeypatch.setattr(cutouts, "MIN_FILES_FOR_WORKERS", 2)
+    monkeypatch.setattr(cutouts, "CHUNK", 7)
     shared = classify(four_classes, cores=2)
     assert list(shared["source"]) == list(alone["source"])
     np.testing.assert_allclose(probabilities(shared), probabilities(alone), atol=1e-5)

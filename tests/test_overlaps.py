@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radiomorph import survey
+from radiomorph import classify, survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.shapes import POINT
 from radiomorph.sky.beam import BEAM_SIGMA, beam_area
@@ -159,3 +159,12 @@ def test_a_given_group_that_cannot_be_seen_whole_is_one_galaxy_at_an_edge():
     both, one = (survey(images, rows, group_column="mine").rows for images in ([left, right], left))
     assert (list(both["galaxy"]), list(both["status"])) == ([1, 1], ["edge", "edge"])
     assert list(one["status"]) == ["edge", "off image"]
+
+
+def test_classify_says_which_cutouts_hold_the_same_galaxy():
+    hdu = observed(double(SHAPE, 150, 100) + 50 * blob(SHAPE, 150, 135))
+    centres = [(150, 100), (150, 135), (135, 100), (165, 100)]
+    cutouts = [cropped(hdu, x - 50, y - 50, x + 51, y + 51) for x, y in centres]
+    table = classify([*cutouts[:3], None, cutouts[3]])
+    assert list(table["galaxy"]) == [1, 2, 1, 0, 1]
+    assert list(table["same_as"]) == ["", "", "image 0", "", "image 0"]

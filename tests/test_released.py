@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 made, in released/, from simulated cutouts."""
+"""Files that 0.1.0 made, in released/, and 0.2.0, in released/0.2.0/, from simulated cutouts."""
 
 import json
 import shutil
@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from radiomorph import classify, fuse, load_model
+from radiomorph import RadiomorphError, classify, fuse, load_model, similar
 from radiomorph.models.model import save_model
+from radiomorph.results.saved import read_result
 from radiomorph.service.intake import complete_old_sources
 from radiomorph.service.store import Store
 from radiomorph.service.versions import Versions
-from radiomorph.surveys.saved import read_result
 from support import ROOT
 
 RELEASED = ROOT / "tests/released"
@@ -60,5 +60,21 @@ def test_a_store_of_schema_1_opens_whole(tmp_path):
 
 
 def test_results_open():
-    assert list(read_result(RELEASED / "survey/out.csv")["label"]) == ["FRII"]
-    assert len(read_result(RELEASED / "classified.csv")) == 4
+    assert list(read_result(RELEASED / "survey/out.csv").galaxies["label"]) == ["FRII"]
+    assert list(read_result(RELEASED / "classified.csv").galaxies["galaxy"]) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "like"), [("classified.csv", "FRI.fits"), ("out.fits", 1), ("out.galaxies.fits", 1)]
+)
+def test_results_open_with_their_looks(name, like):
+    assert len(similar(RELEASED / "0.2.0" / name, like)) == 3
+
+
+def test_a_result_is_replaced_only_if_it_has_a_seal(tmp_path):
+    sealed = shutil.copy(RELEASED / "0.2.0/classified.csv", tmp_path / "sealed.csv")
+    classify(RELEASED / "cutouts", output=sealed)
+    assert "radiomorph 0.2.0" not in sealed.read_text()
+    unsealed = shutil.copy(RELEASED / "classified.csv", tmp_path / "unsealed.csv")
+    with pytest.raises(RadiomorphError, match="--overwrite"):
+        classify(RELEASED / "cutouts", output=unsealed)

@@ -2,14 +2,16 @@
 
 import errno
 import fcntl
+import re
 import shutil
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from radiomorph import load_model
-from radiomorph.core.atomic import locked
+from radiomorph.core.atomic import locked, write_file
 from radiomorph.data.sources import list_sources, located
 from radiomorph.models.caffe.log import readings
 from radiomorph.training import progress
@@ -18,7 +20,9 @@ from radiomorph.training.progress import opening_estimate
 from radiomorph.training.raw_check import compare_with_raw
 from radiomorph.training.recipes import PAPER
 from radiomorph.training.run import TrainingOptions
-from radiomorph.training.snapshots import latest_whole, saved_iterations, snapshot_paths
+from radiomorph.training.snapshots import latest_whole, prune, saved_iterations, snapshot_paths
+from radiomorph.training.solve import solve
+from radiomorph.training.solvers import solver_program
 from radiomorph.training.stages import solver_settings, stages_of
 from support import largest_gap, radiomorph, small_recipe, write_fits
 
@@ -41,9 +45,9 @@ def test_a_cpu_user_is_told_the_cost_and_the_alternatives(caffe):
     assert all(words in estimate for words in ("hours", "PRESET=quick", "ENGINE=torch"))
 
 
-def interrupt_at(words):
+def interrupt_at(words, others="loss"):
     def say(line):
-        if words in line and "loss" in line:
+        if words in line and others in line:
             raise KeyboardInterrupt
 
     return say
@@ -80,6 +84,54 @@ def test_a_stopped_run_resumes_after_a_move(tmp_path, simulated, monkeypatch, ca
         unbroken = train(recipe, sources, workshop=TrainingOptions(tmp_path / "b", engine))
         weights = (load_model(each.model).nets[1].weights for each in (done, unbroken))
         assert largest_gap(*weights) == 0
+
+
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_damaged_snapshot_gives_way_to_the_one_before(tmp_path, simulated, caffe, damaged):
+    recipe, sources = small_recipe(tmp_path, epochs=4), list_sources(simulated)
+    workshop = TrainingOptions(tmp_path, keep_snapshots=True)
+    done = train(recipe, sources, workshop=workshop)
+    stage = done.folder / "fr1vsfr2"
+    *_, earlier, last = saved_iterations(stage)
+    path = stage / snapshot_paths(last)[damaged]
+    content = path.read_bytes()
+    # Every cut in the file's first bytes and some later, of which a few fall between two fields.
+    for length in [*range(400), *range(400, len(content) - 2000, 997)]:
+        path.write_bytes(content[:length])
+        assert latest_whole(stage) == earlier
+    shutil.rmtree(done.model)
+    train(recipe, sources, workshop=workshop)
+    assert (
+        f"net_iter_{earlier}.solverstate" in (stage / "train.log").read_text().split("Resuming")[1]
+    )
+    assert (latest_whole(stage), done.model.exists()) == (last, True)
+
+
+def test_pruning_keeps_two_snapshots(tmp_path):
+    for iteration in (10, 20, 30, 40):
+        for path in snapshot_paths(iteration):
+            write_file(tmp_path / path, "")
+    prune(tmp_path, 39)
+    assert saved_iterations(tmp_path) == [20, 30, 40]
+
+
+@pytest.mark.parametrize("delay", [0, 0.013, 0.05, 0.11])
+def test_ctrl_c_among_constant_snapshots_cuts_none_short(tmp_path, simulated, caffe, delay):
+    with pytest.raises(KeyboardInterrupt):
+        options = TrainingOptions(tmp_path, say=interrupt_at("accuracy", ""))
+        train(small_recipe(tmp_path, epochs=2000), list_sources(simulated), workshop=options)
+    [stage] = tmp_path.glob("runs/*/fr1vsfr2")
+    solver = (stage / "solver.prototxt").read_text()
+    (stage / "solver.prototxt").write_text(re.sub(r"snapshot: \d+", "snapshot: 1", solver))
+
+    def interrupt(_):
+        time.sleep(delay)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        solve(solver_program("caffe", None, 10), stage, 20_000, interrupt)
+    assert latest_whole(stage) == saved_iterations(stage)[-1]
+    assert (stage / "train.log").read_text().count("Optimization stopped early") == 2
 
 
 def test_only_equal_settings_reuse_a_run(tmp_path, simulated, caffe):

@@ -16,12 +16,14 @@ import pytest
 from astropy.io import fits
 from playwright.sync_api import expect
 
-from radiomorph import survey
+from radiomorph import classify, survey
 from radiomorph.data.simulator.cutouts import write_simulated
 from radiomorph.results.images import sky_header
 from radiomorph.results.looks import open_looks
+from radiomorph.results.saved import read_result
 from radiomorph.service import feedback as feedbacks
 from radiomorph.service import guard
+from radiomorph.service.exports import write_survey
 from radiomorph.service.intake import add_survey, add_upload
 from radiomorph.service.store import RefusedError, Store
 from radiomorph.service.versions import Versions
@@ -227,7 +229,7 @@ def test_a_surveys_galaxies_keep_their_beam_and_their_view(tmp_path, versions, r
     assert [s["probability"] for s in versions.store.sources()] == list(galaxies["probability"])
     header = fits.getheader(io.BytesIO(versions.images.content(1)))
     assert 3600 * header["BMAJ"] == pytest.approx(galaxies["beam"][0], abs=0.01)
-    with open_looks(tmp_path / "out.csv") as looks:
+    with open_looks(tmp_path / "out.csv.looks") as looks:
         assert versions.store.files(3)["view"] == looks.get(3).view
 
 
@@ -236,3 +238,19 @@ def test_a_survey_of_the_first_release_opens(tmp_path, versions, monkeypatch, ga
     fits.writeto("m.fits", galaxy, sky_header(galaxy.shape, (5.0, 5.0)))
     assert add_survey(versions, Path("out.csv")) == 1
     assert versions.images.picture(1)[1:4] == b"PNG"
+
+
+def test_a_result_of_classify_is_reviewed_as_a_surveys_is(tmp_path, versions, galaxy):
+    fits.writeto(first := tmp_path / "a.fits", galaxy, sky_header(galaxy.shape, (1.0, 2.0)))
+    again = shutil.copy(first, tmp_path / "b.fits")
+    fits.writeto(bare := tmp_path / "no-wcs.fits", galaxy)
+    classify([first, again, bare, tmp_path / "gone.fits"], output=tmp_path / "out.csv")
+    assert add_survey(versions, tmp_path / "out.csv") == 2
+    assert [source["label"] for source in versions.store.sources()] == ["FRII"] * 2
+    assert all(versions.images.picture(number)[1:4] == b"PNG" for number in (1, 2))
+    versions.store.add_feedback(1, "FRI", "")
+    with (tmp_path / "back.zip").open("wb") as stream:
+        write_survey(versions, 1, stream)
+    shutil.unpack_archive(tmp_path / "back.zip", tmp_path)
+    reviewed = read_result(tmp_path / "reviewed-out.csv").galaxies
+    assert list(reviewed["reviewed_label"]) == ["FRI", "FRI", "", ""]

@@ -2,6 +2,8 @@ import gzip
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -283,7 +285,7 @@ def test_a_killed_run_resumes(tmp_path, mosaic, monkeypatch):
     done = subprocess.run([sys.executable, "-c", KILLED, mosaic, listed, tmp_path / "out.csv"])
     assert (done.returncode, (tmp_path / "out.csv").exists()) == (-signal.SIGKILL, False)
     monkeypatch.setattr(tiles, "TILE", 200)
-    next(tmp_path.glob(".out.csv.work/*/0.npz")).write_bytes(b"")  # as a power cut leaves one
+    next(tmp_path.glob(".out.csv.work/*/*.npz")).write_bytes(b"")  # as a power cut leaves one
     said = []
     resumed = survey(mosaic, listed, tmp_path / "out.csv", cores=2, say=said.append)
     assert any("Resuming, with 2 of" in line for line in said)
@@ -291,28 +293,17 @@ def test_a_killed_run_resumes(tmp_path, mosaic, monkeypatch):
     assert not list(tmp_path.glob(".*"))
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path, mosaic, monkeypatch):
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """A scheduler's address and its process, then two workers'."""
     from distributed import Client
 
     monkeypatch.setattr(tiles, "TILE", 150)
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_LINES", 0)
-    common = (
-        "--scheduler-file",
-        tmp_path / "scheduler.json",
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-    )
-    scheduler = ("dask_scheduler", *common, "--port", "0", "--dashboard-address", "127.0.0.1:0")
-    worker = (
-        "dask_worker",
-        *common,
-        "--no-nanny",
-        "--nthreads",
-        "1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    )
+    common = ["--scheduler-file", tmp_path / "scheduler.json", "--host", "127.0.0.1"]
+    common += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = ("dask_scheduler", *common, "--port", "0")
+    worker = ("dask_worker", *common, "--no-nanny", "--nthreads", "1")
     processes = [
         subprocess.Popen(
             [sys.executable, "-m", f"distributed.cli.{name}", *flags], stderr=subprocess.DEVNULL
@@ -323,20 +314,44 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, mosaic, monkeypatch):
         with Client(scheduler_file=tmp_path / "scheduler.json") as client:
             client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
-
-        def kill_midway(line):
-            if ": 4 of" in line:
-                processes[1].kill()
-
-        shared = survey(
-            mosaic, catalogue(MANY), tmp_path / "out.csv", scheduler=address, say=kill_midway
-        )
-        assert processes[1].wait(5) == -signal.SIGKILL
+        yield address, *processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_and_cannot_see_the_model(mosaic, cluster, monkeypatch):
+    address, _, worker, _ = cluster
+    sending = checkpoints.run_on_cluster
+
+    def hide_the_model(function, jobs, *others):
+        return sending(function, [replace(job, model=Path("/unseen")) for job in jobs], *others)
+
+    def kill_midway(line):
+        if ": 4 of" in line:
+            worker.kill()
+
+    monkeypatch.setattr(checkpoints, "run_on_cluster", hide_the_model)
+    shared = survey(mosaic, catalogue(MANY), scheduler=address, say=kill_midway)
+    assert worker.wait(5) == -signal.SIGKILL
     same_answers(shared.rows, survey(mosaic, catalogue(MANY)).rows)
+
+
+def test_a_lost_scheduler_is_named_and_the_run_resumes(tmp_path, mosaic, cluster):
+    address, scheduler, *_ = cluster
+    script = KILLED.replace("os.getpid()", str(scheduler.pid)).replace("200", "100")
+    script = script.replace("say=", f"scheduler={address!r}, say=")
+    catalogue(MANY).write(listed := tmp_path / "list.fits")
+    command = [sys.executable, "-c", script, mosaic, listed, tmp_path / "out.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert f"RadiomorphError: {address}: the cluster was lost" in done.stderr
+    assert len(list(tmp_path.glob(".out.csv.work/*/*.npz"))) >= 3
+
+
+def test_a_mosaic_that_a_worker_cannot_see_is_an_error_and_not_an_empty_sky(mosaic):
+    with pytest.raises(RadiomorphError, match="cannot see it"):
+        survey(mosaic, say=lambda _: mosaic.unlink())
 
 
 @pytest.mark.parametrize(
@@ -351,13 +366,30 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, mosaic, monkeypatch):
 def test_real_fields(real_data, image, listed, rows):
     result = survey(real_data / "fields" / image, real_data / "fields" / listed)
     assert len(result.rows) == rows
-    assert (result.rows["label"] != "").mean() > 0.5
+    assert (result.rows["label"] != "").mean() > 0.8
     assert result.galaxies["flux"].mask.any() == (image == "a2255.fits")  # which has no BUNIT
     small = result.galaxies[
         (result.galaxies["size"] < 4 * result.galaxies["beam"]) & (result.galaxies["beam"] > 0)
     ]
     assert "ok" not in small["status"][(small["label"] != "Compact") & (small["beams"] < 3)]
     assert not (result.galaxies["beams"][result.galaxies["label"] == "Compact"] > 3.5).any()
+
+
+def test_real_lotss_mosaics_agree_with_their_published_catalogue(real_data):
+    mosaics = sorted((real_data / "fields").glob("lotss-?.fits"))
+    result = survey(mosaics, real_data / "fields/lotss.srl.fits")
+    rows, galaxies = result.rows, result.galaxies
+    assert len(rows) == 73
+    assert (rows["label"] != "").mean() > 0.95
+    published = np.bincount(rows["galaxy"], rows["Total_flux"] / 1000)[1:]
+    is_bright = galaxies["snr"] > 10
+    assert np.ma.median((galaxies["flux"] / published)[is_bright]) == pytest.approx(1, abs=0.1)
+    found = survey(mosaics).galaxies
+    ours = SkyCoord(found["ra"], found["dec"])
+    points = galaxies[is_bright & (galaxies["label"] == "Compact")]
+    assert (
+        SkyCoord(points["ra"], points["dec"]).match_to_catalog_sky(ours)[1].arcsec < 3
+    ).mean() > 0.9
 
 
 def test_faint_points_in_real_noise_are_compact(real_data):

@@ -16,11 +16,11 @@ from radiomorph.models.model import FUSED, export_published, load_model
 from radiomorph.predict.fusion import Result, fuse_lazily
 from radiomorph.read.images import image_stem, is_image_name
 from radiomorph.results.guard import Guard
-from radiomorph.results.seals import UNSEALED
+from radiomorph.results.seals import UNSEALED, sealed
 from radiomorph.results.spreadsheet import as_csv
 
 _OUTPUTS = [(net, label) for net, labels in PAIRS.items() for label in labels]
-_COLUMNS = ["file", "label", "confidence", "status", *map("_".join, _OUTPUTS), "error"]
+_COLUMNS = ["file", "label", "confidence", "status", *map("_".join, _OUTPUTS), "error", "seal"]
 
 
 def add_commands(commands: Any) -> None:
@@ -64,14 +64,13 @@ def _fuse(options: argparse.Namespace) -> int:
         elif table != "-":
             print(_sentence(result))
         if table:
-            rows.append(list(_cells(result)))
+            rows.append([*_cells(result), "" if rows else UNSEALED])
     if table == "-":
-        print(as_csv(_COLUMNS, rows), end="")
+        print(sealed(as_csv(_COLUMNS, rows)), end="")
         return int(failed)
     if table:
-        sealed = [[*row, "" if number else UNSEALED] for number, row in enumerate(rows)]
         with guard.writing(Path(table)) as [draft]:
-            draft.write_bytes(as_csv([*_COLUMNS, "seal"], sealed).encode(errors="surrogateescape"))
+            draft.write_bytes(as_csv(_COLUMNS, rows).encode(errors="surrogateescape"))
     print(f"Script took {time.time() - started} seconds.")
     return int(failed)
 

@@ -1,12 +1,15 @@
 """Running jobs in this process, on all local cores, or on a Dask cluster."""
 
+import copy
 import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from radiomorph.core.errors import RadiomorphError, needing_extra
@@ -17,7 +20,7 @@ Output = TypeVar("Output")
 MAX_CORES = 4096
 # Otherwise glibc maps and unmaps every large array, which costs a fifth of the time.
 KEEP_FREED_MEMORY = {f"MALLOC_{name}_THRESHOLD_": str(1 << 31) for name in ("MMAP", "TRIM")}
-_CONNECT_SECONDS = 15
+_CONNECT_SECONDS, _CLOSE_SECONDS = 15, 3
 
 
 def usable_cores() -> int:
@@ -52,13 +55,10 @@ def run_jobs(
     function: Callable[[Job], Output],
     jobs: Sequence[Job],
     cores: int | None = None,
-    scheduler: str | None = None,
 ) -> Iterator[tuple[int, Output]]:
     """Each job's number and output, in the order that they finish."""
     check_cores(cores)
-    if scheduler and jobs:
-        yield from _on_cluster(function, jobs, scheduler)
-    elif (processes := min(cores or usable_cores(), len(jobs))) > 1:
+    if (processes := min(cores or usable_cores(), len(jobs))) > 1:
         yield from _in_processes(function, jobs, processes)
     else:
         yield from enumerate(map(function, jobs))
@@ -104,25 +104,42 @@ def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterato
         pool.shutdown(kill_workers=bool(numbers))
 
 
-def _on_cluster(function: Any, jobs: Sequence[Any], address: str) -> Iterator[tuple[int, Any]]:
+def run_on_cluster(
+    function: Callable[[Job, Any], Output], jobs: Sequence[Job], shared: Any, address: str
+) -> Iterator[tuple[int, Output]]:
+    """As ``run_jobs``. Each call also gets ``shared``, which is sent once to each worker."""
     with needing_extra("dask"):
         import distributed
+        from distributed.client import ClosedClientError
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RadiomorphError(
             f"{address}: no Dask scheduler answers. Check the address."
         ) from error
-    with client:
-        # The scheduler gives a lost worker's jobs to the others.
-        numbers = {f: n for n, f in enumerate(client.map(function, list(jobs), pure=False))}
-        try:
-            for done, output in distributed.as_completed(
-                numbers, loop=client.loop, with_results=True
-            ):
-                yield numbers.pop(done), output
-                done.release()
-        except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise RadiomorphError(
-                f"{address}: the cluster failed ({type(error).__name__}). Run again to resume."
-            ) from error
+    try:
+        # As a task and not scattered, so that it outlasts any worker. So do a lost worker's jobs.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            sent = client.submit(copy.copy, shared, pure=False)
+            futures = client.map(function, list(jobs), [sent] * len(jobs), pure=False)
+        numbers = {future: number for number, future in enumerate(futures)}
+        del futures
+        for done, output in distributed.as_completed(numbers, loop=client.loop, with_results=True):
+            if isinstance(output, distributed.CancelledError):  # as when the scheduler has gone
+                raise output
+            yield numbers.pop(done), output
+            done.release()
+    except (
+        distributed.KilledWorker,
+        distributed.CancelledError,
+        ClosedClientError,
+        OSError,
+    ) as error:
+        raise RadiomorphError(
+            f"{address}: the cluster was lost, or a job failed on every worker "
+            f"({type(error).__name__}). Check it, and run again. With an output, that resumes."
+        ) from error
+    finally:
+        with suppress(TimeoutError):  # which a lost scheduler gives
+            client.close(timeout=_CLOSE_SECONDS)

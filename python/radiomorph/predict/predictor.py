@@ -1,7 +1,8 @@
 """From views to probabilities, for any model, spending more only on those in doubt."""
 
+import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -129,11 +130,19 @@ def couple(votes: Sequence[Pairs]) -> np.ndarray:
     return 1 / against / (1 / against).sum(axis=1, keepdims=True)
 
 
-def worker_predictor(folder: Path) -> Predictor:
-    """For a saved model, made once in each thread of a worker."""
+def worker_predictor(folder: Path, files: Mapping[str, bytes] | None = None) -> Predictor:
+    """For a saved model, made once in each worker's thread. ``files`` stand in for its folder."""
     if getattr(_LOADED, "folder", None) != folder:
-        _LOADED.predictor, _LOADED.folder = Predictor(load_model(folder), threads=1), folder
+        model = load_model(folder) if files is None else _model_in(files)
+        _LOADED.predictor, _LOADED.folder = Predictor(model, threads=1), folder
     return _LOADED.predictor
+
+
+def _model_in(files: Mapping[str, bytes]) -> Model:
+    with tempfile.TemporaryDirectory(prefix="radiomorph-") as scratch:
+        for name, content in files.items():
+            Path(scratch, name).write_bytes(content)
+        return load_model(scratch)
 
 
 def class_members(outputs: Sequence[str]) -> np.ndarray:

@@ -92,8 +92,7 @@ def read_table(path: Path, required: Sequence[str] = ("ra", "dec")) -> Table:
     path.open("rb").close()
     try:
         with warnings.catch_warnings(action="ignore"):
-            options = {"use_names_over_ids": True} if kind == "votable" else {}
-            table = Table.read(path, format=kind, **options)
+            table = _read_votable(path) if kind == "votable" else Table.read(path, format=kind)
     except (OSError, ValueError, TypeError, LookupError, EOFError, VerifyError) as error:
         raise RadiomorphError(f"is not a table, or is damaged ({error}). Save it again.") from error
     for name in table.colnames:
@@ -106,6 +105,16 @@ def read_table(path: Path, required: Sequence[str] = ("ra", "dec")) -> Table:
         column.info.description = table.meta.pop(f"TCOMM{number}", column.info.description)
         if ucd := table.meta.pop(f"TUCD{number}", None):
             column.info.meta = {"ucd": ucd}
+    return table
+
+
+def _read_votable(path: Path) -> Table:
+    """The document's INFOs join the table's metadata."""
+    from astropy.io import votable
+
+    document = votable.parse(path)
+    table = Table.read(document, format="votable", use_names_over_ids=True)
+    table.meta |= {str(info.name).lower(): info.value for info in document.infos}
     return table
 
 

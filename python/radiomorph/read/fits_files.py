@@ -36,6 +36,10 @@ class NotSkyError(RadiomorphError):
     """The file is sound, but holds a table, or a map of something other than the sky."""
 
 
+class UnseenFileError(RadiomorphError):
+    """A mosaic that was opened is not there for the process that reads it."""
+
+
 @dataclass(frozen=True)
 class StoredPixels:
     """A box of an image on disk. The file is opened for each read, so none stays in memory."""
@@ -54,6 +58,11 @@ class StoredPixels:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         from astropy.io import fits
 
+        if not self.path.exists():
+            raise UnseenFileError(
+                f"{self.path}: has gone, or a cluster's worker cannot see it. Put the mosaics "
+                "where all workers can, and the output too if they are gzipped."
+            )
         with reading_fits(), fits.open(self.path) as hdus:
             hdu = sky_hdu(hdus)
             spans = (slice(span.start, span.stop) for span in (self.rows, self.columns))

@@ -35,6 +35,14 @@ def seal(draft: Path) -> None:
         stream.write(digits)
 
 
+def sealed(text: str) -> str:
+    """The same for a table that is printed, so that it can be saved and later replaced."""
+    before, _, after = text.partition(UNSEALED)
+    start = before + UNSEALED[:-DIGITS]
+    digest = hashlib.sha256((start + after).encode(errors="surrogateescape"))
+    return start + digest.hexdigest()[:DIGITS] + after
+
+
 def has_seal(path: Path) -> bool:
     """Whether it began as an output of ours. It may have been edited since."""
     return bool(_seals(path))

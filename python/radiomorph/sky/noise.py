@@ -42,15 +42,17 @@ def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, 
         noise = _corrected(noise, excess / noise, is_below & is_flat, least)
     is_halo = rough.halos(to_cells(noise))
     level = np.where(is_halo, rough.floor, rough.median)
+    excess = values - from_cells(level, values.shape)
     for _ in range(2):
-        heights = (values - from_cells(level, values.shape)) / noise
+        heights = excess / noise
         glow = cv2.GaussianBlur(heights.clip(-3, 3), (0, 0), 1.5)
         is_sky = seen & _clear_of((heights > SOURCE_SIGMA) | (glow > SOURCE_GLOW))
         weights = (is_sky & _clear_of(glow < -SOURCE_GLOW)) / np.square(noise)  # or it would sink
         sky = Cells.of(values, weights).only(~is_halo)
         if sky.weights.any():
             level = fitted_level(sky)
-        noise = _corrected(noise, heights, is_sky, least)
+            excess = values - from_cells(level, values.shape)
+        noise = _corrected(noise, excess / noise, is_sky, least)
     noise = _without_chance(noise / KEPT_NOISE, seen)
     return from_cells(level * unit, pixels.shape), cv2.resize(noise * unit, pixels.shape[::-1])
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from radiomorph.core.atomic import write_file
 from radiomorph.core.progress import SECONDS_BETWEEN_LINES, Log, duration
-from radiomorph.core.workers import run_jobs
+from radiomorph.core.workers import run_jobs, run_on_cluster
 from radiomorph.surveys.jobs import Arrays, Job, run_job
 
 MIN_PIXELS_FOR_WORKERS = 6e6  # ours: below this, starting workers costs more than it saves
@@ -36,7 +36,12 @@ def finish_jobs(jobs: Sequence[Job], folder: Path, workers: Workers) -> list[Pat
     pixels = sum(jobs[number].cut.size[0] * jobs[number].cut.size[1] for number in waiting)
     cores = 1 if workers.cores is None and pixels < MIN_PIXELS_FOR_WORKERS else workers.cores
     started = said_at = time.monotonic()
-    finished = run_jobs(run_job, [jobs[number] for number in waiting], cores, workers.scheduler)
+    remaining = [jobs[number] for number in waiting]
+    if workers.scheduler and remaining:  # whose workers may not see the model's folder
+        model_files = {path.name: path.read_bytes() for path in jobs[0].model.iterdir()}
+        finished = run_on_cluster(run_job, remaining, model_files, workers.scheduler)
+    else:
+        finished = run_jobs(run_job, remaining, cores)
     for count, (place, output) in enumerate(finished, start=1):
         np.savez(content := io.BytesIO(), allow_pickle=False, **output)
         write_file(paths[waiting[place]], content.getvalue())

@@ -1,5 +1,6 @@
 """One job of a survey: from a cut and the rows in it, to measured and classified galaxies."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +18,7 @@ from radiomorph.galaxies.matching import groups_at
 from radiomorph.galaxies.measure import NOWHERE
 from radiomorph.predict.answers import Sighting, answer, sightings_of
 from radiomorph.predict.predictor import Predictor, worker_predictor
+from radiomorph.read.fits_files import UnseenFileError
 from radiomorph.sky.boxes import corners_of, united
 from radiomorph.sky.islands import pixels_at, under
 from radiomorph.sky.regrid import Cut, Patch
@@ -43,16 +45,18 @@ class Job:
     rows: np.ndarray | None  # of ROW: the catalogue's in the cut. With none, sources are found.
 
 
-def run_job(job: Job) -> Arrays:
+def run_job(job: Job, model_files: Mapping[str, bytes] | None = None) -> Arrays:
     """``records``, with their ``outputs``, ``extents`` and looks.
 
     With a catalogue there are ``links`` of (row, record). A row of the job's own that has no galaxy
     is linked to a record whose status says why. With none there are ``sources``.
     """
-    predictor = worker_predictor(job.model)
+    predictor = worker_predictor(job.model, model_files)
     rows = np.empty(0, ROW) if job.rows is None else job.rows
     try:
         patch = job.cut.read()
+    except UnseenFileError:
+        raise
     except RadiomorphError:  # a damaged part of a compressed file
         own = rows["number"][rows["is_own"]]
         return _output([], [statuses.ERROR], predictor) | {"links": np.c_[own, 0 * own]}

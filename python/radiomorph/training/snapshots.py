@@ -5,9 +5,11 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from radiomorph.models.schema import message
+from radiomorph.models.schema import message, parse_text
 
+TRAIN_NET = "train_val.prototxt"
 PREFIX = "snapshots/net"  # relative, as a solverstate holds its weights' path: a run can be moved
+_FITTED = ("Convolution", "InnerProduct")
 
 
 def snapshot_paths(iteration: int) -> tuple[str, str]:
@@ -21,24 +23,42 @@ def saved_iterations(stage: Path) -> list[int]:
 
 
 def latest_whole(stage: Path) -> int:
-    """The last iteration whose snapshot was written to the end, or 0.
-
-    Caffe writes in place: the weights, then the state, whose last field is ``current_step``.
-    """
-    for iteration in reversed(saved_iterations(stage)):
-        state_path, weights_path = (stage / path for path in snapshot_paths(iteration))
-        try:
-            state = message("SolverState").FromString(state_path.read_bytes())
-        except DecodeError:
-            continue
-        if state.HasField("current_step") and weights_path.exists():
-            return iteration
-    return 0
+    """The last iteration whose snapshot is whole, or 0."""
+    newest_first = reversed(saved_iterations(stage))
+    return next((iteration for iteration in newest_first if _is_whole(stage, iteration)), 0)
 
 
 def prune(stage: Path, reached: int) -> None:
-    """Drop what the last snapshot before ``reached`` has superseded: each can be 287 MB."""
+    """Keep two snapshots from before ``reached``, in case one is damaged. Each can be 287 MB."""
     passed = [iteration for iteration in saved_iterations(stage) if iteration <= reached]
-    for iteration in passed[:-1]:
-        for path in snapshot_paths(iteration):
-            (stage / path).unlink(missing_ok=True)
+    for iteration in passed[:-2]:
+        _remove(stage, iteration)
+
+
+def drop_after(stage: Path, whole: int) -> None:
+    """Remove the damaged snapshots, so that they are never kept in place of whole ones."""
+    for iteration in saved_iterations(stage):
+        if iteration > whole:
+            _remove(stage, iteration)
+
+
+def _remove(stage: Path, iteration: int) -> None:
+    for path in snapshot_paths(iteration):
+        (stage / path).unlink(missing_ok=True)
+
+
+def _is_whole(stage: Path, iteration: int) -> bool:
+    """Caffe writes in place: the weights, then the state, whose last field is ``current_step``.
+
+    Weights that are cut between two layers still parse, but then lack the net's last fitted layer.
+    """
+    state_path, weights_path = (stage / path for path in snapshot_paths(iteration))
+    try:
+        state = message("SolverState").FromString(state_path.read_bytes())
+        stored = message("StoredNet").FromString(weights_path.read_bytes())
+    except (DecodeError, FileNotFoundError):
+        return False
+    net = parse_text("Net", (stage / TRAIN_NET).read_text())
+    last = [layer.name for layer in net.layer if layer.type in _FITTED][-1]
+    has_last = any(layer.name == last and layer.blobs for layer in stored.layer)
+    return state.HasField("current_step") and has_last

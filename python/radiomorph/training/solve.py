@@ -6,15 +6,18 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.caffe.log import Reading, failure, readings
-from radiomorph.training.snapshots import PREFIX, latest_whole, prune, snapshot_paths
+from radiomorph.training.snapshots import PREFIX, drop_after, latest_whole, prune, snapshot_paths
 from radiomorph.training.solvers import SolverProgram
 
 SOLVER, INITIAL_WEIGHTS, LOG = "solver.prototxt", "initial.caffemodel", "train.log"
 SNAPSHOT_WAIT_SECONDS = 60  # ours: one iteration and one snapshot on a slow machine
+SECOND_WRITE_SECONDS = 3  # ours: for a scheduled snapshot to be written again, as SIGHUP makes it
 
 
 def command_line(program: SolverProgram, folder: Path, resume_from: int) -> list[str]:
@@ -38,6 +41,7 @@ def solve(
     """Train up to ``iterations``, from the last whole snapshot. Returns the final caffemodel."""
     (folder / PREFIX).parent.mkdir(exist_ok=True)
     done = latest_whole(folder)
+    drop_after(folder, done)
 
     def follow(reading: Reading) -> None:
         report(reading)
@@ -86,7 +90,9 @@ def _run(
                 report(reading)
             process.wait()
         except KeyboardInterrupt:
-            if has_stepped:
+            if has_stepped and program.exits_on_hangup:
+                _await_exit(process, log)
+            elif has_stepped:
                 _await_snapshot(process, folder)
             raise
         finally:
@@ -95,6 +101,8 @@ def _run(
 
 def _end(process: subprocess.Popen[str]) -> None:
     """Return only once the solver has gone. It is read to the end, so no full pipe can hold it."""
+    if process.poll() is not None:
+        return
     process.terminate()
     try:
         process.communicate(timeout=SNAPSHOT_WAIT_SECONDS)
@@ -103,9 +111,17 @@ def _end(process: subprocess.Popen[str]) -> None:
         process.wait()
 
 
+def _await_exit(process: subprocess.Popen[str], log: TextIO) -> None:
+    """The solver takes a snapshot and exits by itself, so that no file is cut short."""
+    process.send_signal(signal.SIGHUP)
+    with suppress(subprocess.TimeoutExpired):
+        log.write(process.communicate(timeout=SNAPSHOT_WAIT_SECONDS)[0])
+
+
 def _await_snapshot(process: subprocess.Popen[str], folder: Path) -> None:
     before = latest_whole(folder)
     process.send_signal(signal.SIGHUP)
     deadline = time.monotonic() + SNAPSHOT_WAIT_SECONDS
     while process.poll() is None and time.monotonic() < deadline and latest_whole(folder) == before:
         time.sleep(0.1)
+    time.sleep(SECOND_WRITE_SECONDS)

@@ -14,6 +14,8 @@ from radiomorph.models.caffe.log import failure
 
 # These releases hang when they are resumed on several GPUs (NVIDIA/caffe#255).
 HANGS_FROM, HANGS_UNTIL = (0, 15), (0, 16, 2)
+# From this release on, NVIDIA's can crash when it is told to stop, before it has taken a snapshot.
+CRASHES_ON_STOP_FROM = (0, 17, 3)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class SolverProgram:
     environment: Mapping[str, str] = field(default_factory=dict)
     infogain_takes_logits: bool = True  # NVIDIA's InfogainLoss takes probabilities
     resume_command: tuple[str, ...] = ()  # if it must differ
+    exits_on_hangup: bool = True  # after its snapshot; otherwise SIGHUP only takes that
 
 
 def solver_program(
@@ -49,11 +52,18 @@ def solver_program(
 
 
 def _caffe_program(caffe: Caffe, gpus: str | None, batch: int) -> SolverProgram:
-    # Ctrl-C is ours to handle: NVIDIA's 0.17.3 and 0.17.4 can crash on it before they snapshot.
-    command: tuple[str, ...] = (str(caffe.program), "train", "-sigint_effect", "none")
     release = tuple(map(int, re.findall(r"\d+", caffe.version)[:3]))
+    can_stop = not (caffe.is_nvidia and release >= CRASHES_ON_STOP_FROM)
+    # Ctrl-C is ours to handle, and we pass it on as SIGHUP. NVIDIA's 0.16.1 to 0.17.2 heed that
+    # only as a stop, and a snapshot that is asked for on top of a scheduled one is written twice.
+    effects = ("-sigint_effect", "none", "-sighup_effect", "stop" if can_stop else "snapshot")
+    command: tuple[str, ...] = (str(caffe.program), "train", *effects)
     program = SolverProgram(
-        "caffe", f"{caffe} on the CPU", command, infogain_takes_logits=not caffe.is_nvidia
+        "caffe",
+        f"{caffe} on the CPU",
+        command,
+        infogain_takes_logits=not caffe.is_nvidia,
+        exits_on_hangup=can_stop,
     )
     if gpus is None and caffe.is_nvidia and release >= (0, 17):
         raise RadiomorphError(f"{caffe} cannot run without a GPU. Add GPUS, or use ENGINE=torch.")

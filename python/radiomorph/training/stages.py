@@ -11,10 +11,10 @@ from radiomorph.models.graph import declared_input, learned_settings, read_net, 
 from radiomorph.models.low_rank import SUFFIX, factored
 from radiomorph.models.schema import Message, message, parse_text
 from radiomorph.training.recipes import Recipe
-from radiomorph.training.snapshots import PREFIX
+from radiomorph.training.snapshots import PREFIX, TRAIN_NET
 
 THREE_CLASS, ONE_NET = "three-class", "net"
-TRAIN_NET, LOSS_MATRIX = "train_val.prototxt", "loss_matrix.binaryproto"
+LOSS_MATRIX = "loss_matrix.binaryproto"
 PIXEL_SCALE = 0.3  # ours: scaled fillers treat the 0–255 input as if multiplied by this
 MAX_GPU_SNAPSHOTS = 6  # ours: a modern GPU finishes an epoch about as fast as it can be saved
 DISPLAY, MIN_TESTS = 10, 4  # ours: iterations between losses; tests in a short schedule

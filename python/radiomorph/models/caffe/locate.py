@@ -78,10 +78,16 @@ def find_pycaffe() -> tuple[str, dict[str, str]]:
         candidates = [str(program.with_name("python"))] if program else []
         candidates += [sys.executable, "python3", "python", "/usr/bin/python3", "python2"]
         candidates += [str(private_prefix() / "bin" / "python")]
+    causes = []
     for python in filter(None, map(shutil.which, candidates)):
         probe = [python, "-c", "import caffe; caffe.Net"]
-        if subprocess.run(probe, env=environment, capture_output=True).returncode == 0:
+        reply = subprocess.run(probe, env=environment, capture_output=True, text=True)
+        if reply.returncode == 0:
             return str(Path(python).absolute()), environment
+        cause = reply.stderr.strip().rpartition("\n")[2]
+        if not re.search(r"No module named '?caffe'?$", cause):
+            causes.append(f" {python} says: {cause}.")
     raise RadiomorphError(
-        f"found no Python that imports caffe. Name one in CAFFE_PYTHON. {_HOW_TO_GET}"
+        f"found no Python that imports caffe.{''.join(causes[:1])} "
+        f"Name one in CAFFE_PYTHON. {_HOW_TO_GET}"
     )
