@@ -8,6 +8,7 @@ from astropy.table import Table
 
 from radiomorph.results.seals import UNSEALED
 
+MIN_WIDTH = 2  # VOTable deprecates an array of one character
 # Each call gives the parts again, in order. There is at least one, and all have the same columns.
 Parts = Callable[[], Iterable[Table]]
 
@@ -21,7 +22,9 @@ def storable(parts: Parts, encoding: str, has_nulls: bool = True) -> Iterator[Ta
     with_gaps: set[str] = set()
     for table in parts():
         for name, texts in _texts(table, encoding):
-            widths[name] = max(widths.get(name, 1), int(np.char.str_len(texts).max(initial=1)))
+            widths[name] = max(
+                widths.get(name, MIN_WIDTH), int(np.char.str_len(texts).max(initial=1))
+            )
         with_gaps |= {name for name in table.colnames if np.ma.is_masked(table[name])}
     for table in parts():
         table = table.copy(copy_data=False)
