@@ -18,6 +18,7 @@ FAR_WIDTH, WIDE_WIDTH, NEAR_WIDTH = 16.0, 6.0, 2.0
 WIDE_PULL = 0.3  # so that the level under a halo is not taken from the halo's own rim
 BOWL_SIGMAS, BOWL_REACH = 4.0, 4
 BOWL_WIDTHS = (6.0, 4.0, 3.0, 3.0, 2.0, 2.0, 2.0)  # each round fits what the last one left
+MAX_HALO_SHARE = 0.75
 RIPPLE_WIDTH, HALO_RIPPLES = 10.0, 3.0
 HALO_SIGMA, HALO_REACH = (
     0.6,
@@ -57,6 +58,13 @@ class RoughSky:
         is_halo = blurred(self.swell, 1.0) > least
         is_bowl = self.floor < -HALO_SIGMA * noise
         return is_halo | (_grown(is_halo, HALO_REACH) & ~is_bowl)
+
+
+def far_from_sky(is_halo: np.ndarray) -> np.ndarray:
+    """Where haloes fill so much, as in the Galactic plane, that the rough floor must stand in."""
+    if not is_halo.any():
+        return is_halo
+    return is_halo & (blurred(is_halo.astype(np.float32), FAR_WIDTH) > MAX_HALO_SHARE)
 
 
 def fitted_level(sky: Cells) -> np.ndarray:

@@ -34,6 +34,10 @@ class Cells:
     def only(self, chosen: np.ndarray) -> "Cells":
         return Cells(self.weights * chosen, self.totals * chosen)
 
+    def with_more(self, values: np.ndarray, weights: np.ndarray) -> "Cells":
+        """With one more value in each cell."""
+        return Cells(self.weights + weights, self.totals + weights * values)
+
     def mean(self, width: float, default: np.ndarray | float = 0, pull: float = 0.01) -> np.ndarray:
         """(G(w v) + p × default) / (G(w) + p), where G is a Gaussian blur of ``width`` cells.
 

@@ -5,13 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from radiomorph.sky.background import RoughSky, fitted_level
+from radiomorph.sky.background import RoughSky, far_from_sky, fitted_level
 from radiomorph.sky.cells import STRIDE, Cells, from_cells, to_cells
 
 # All ours.
 NOISE_WIDTH, WIDE_WIDTH = 2.5, 6.0  # in cells: the map's smoothing, and that of its surroundings
 SOURCE_SIGMA, SOURCE_GLOW = 3.5, 1.1  # a source is above either; the second is after smoothing
-SWELL_SIGMA = 0.5  # where the sky stands this high, the pixels under the level are too few
+SWELL_SIGMA = 0.5  # where the sky stands this high, a pixel under the level is at least 1σ down
 MAX_SIGMA = 5  # a pixel counts for no more than this, so that the map rises step by step
 KEPT_NOISE = 0.98  # masking the sources also masks the highest peaks of noise
 CHANCE_DEPARTURE = 0.18  # three times the scatter of the noise map's logarithm
@@ -36,11 +36,15 @@ def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, 
     is_dim = seen & _clear_of(values > max(typical / unit, 0) + SOURCE_SIGMA)
     rough = RoughSky.of(Cells.of(values, is_dim), typical / unit)
     excess = values - from_cells(rough.floor, values.shape)
+    swell = from_cells(rough.swell, values.shape)
     noise, is_below = np.ones_like(values), seen & (excess <= 0)
     for _ in range(2):
-        is_flat = from_cells(rough.swell, values.shape) < SWELL_SIGMA * noise
-        noise = _corrected(noise, excess / noise, is_below & is_flat, least)
-    is_halo = rough.halos(to_cells(noise))
+        is_lifted = swell > SWELL_SIGMA * noise
+        depths = np.maximum(-excess / noise, is_lifted)
+        noise = _corrected(noise, depths, is_below, least)
+    cell_noise = to_cells(noise)
+    is_halo = rough.halos(cell_noise)
+    is_lost = far_from_sky(is_halo)
     level = np.where(is_halo, rough.floor, rough.median)
     excess = values - from_cells(level, values.shape)
     for _ in range(2):
@@ -48,7 +52,9 @@ def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, 
         glow = cv2.GaussianBlur(heights.clip(-3, 3), (0, 0), 1.5)
         is_sky = seen & _clear_of((heights > SOURCE_SIGMA) | (glow > SOURCE_GLOW))
         weights = (is_sky & _clear_of(glow < -SOURCE_GLOW)) / np.square(noise)  # or it would sink
-        sky = Cells.of(values, weights).only(~is_halo)
+        sky = (
+            Cells.of(values, weights).only(~is_halo).with_more(rough.floor, is_lost / cell_noise**2)
+        )
         if sky.weights.any():
             level = fitted_level(sky)
             excess = values - from_cells(level, values.shape)
