@@ -20,10 +20,8 @@ BOWL_SIGMAS, BOWL_REACH = 4.0, 4
 BOWL_WIDTHS = (6.0, 4.0, 3.0, 3.0, 2.0, 2.0, 2.0)  # each round fits what the last one left
 MAX_HALO_SHARE = 0.75
 RIPPLE_WIDTH, HALO_RIPPLES = 10.0, 3.0
-HALO_SIGMA, HALO_REACH = (
-    0.6,
-    5,
-)  # a swell this high is a source, whose light reaches this much farther
+HALO_SIGMA = 0.6  # a swell this high is a source
+HALO_REACH = 5  # and its light reaches this much farther
 
 
 @dataclass(frozen=True)

@@ -54,9 +54,9 @@ class Cells:
 
 
 def to_cells(image: np.ndarray) -> np.ndarray:
-    """The mean of each cell."""
-    across, up = (max(STRIDE / CELL, 1 / side) for side in image.shape[::-1])
-    return cv2.resize(image, None, fx=across, fy=up, interpolation=cv2.INTER_AREA)
+    """The mean of each cell. They are stretched to fill the image, so that no side is favoured."""
+    across, up = (max(side * STRIDE // CELL, 1) for side in image.shape[::-1])
+    return cv2.resize(image, (across, up), interpolation=cv2.INTER_AREA)
 
 
 def from_cells(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -52,9 +52,8 @@ def level_and_noise(pixels: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, 
         glow = cv2.GaussianBlur(heights.clip(-3, 3), (0, 0), 1.5)
         is_sky = seen & _clear_of((heights > SOURCE_SIGMA) | (glow > SOURCE_GLOW))
         weights = (is_sky & _clear_of(glow < -SOURCE_GLOW)) / np.square(noise)  # or it would sink
-        sky = (
-            Cells.of(values, weights).only(~is_halo).with_more(rough.floor, is_lost / cell_noise**2)
-        )
+        sky = Cells.of(values, weights).only(~is_halo)
+        sky = sky.with_more(rough.floor, is_lost / cell_noise**2)
         if sky.weights.any():
             level = fitted_level(sky)
             excess = values - from_cells(level, values.shape)
