@@ -132,6 +132,11 @@ def test_a_whole_double_near_the_border_is_ok():
     assert list(safe(survey(observed(double(SHAPE, 265, 100))).galaxies)["status"]) == ["ok"]
 
 
+def test_a_halo_in_the_middle_of_an_image_is_not_cut():
+    [halo] = safe(survey(observed(20 * blob((300, 300), 150, 150, 25))).galaxies)
+    assert halo["status"] != "edge"
+
+
 def given_pair(apart):
     shape, places = (200, apart + 200), [(100, 100), (100 + apart, 100)]
     hdu = observed(sum(50 * blob(shape, *place) for place in places))
