@@ -33,7 +33,8 @@ FORMS = {
     "B1950": {"RADESYS": "FK4", "EQUINOX": 1950.0},
     "SIP": SIP,
     "TPV": {"CTYPE1": "RA---TPV", "CTYPE2": "DEC--TPV", "PV1_1": 1.0, "PV2_1": 1.0, "PV1_4": 0.02}
-    | {"PV1_0": 0.0, "PV2_0": 0.0, "PV2_4": 0.01, "CRPIX1": 1100.0},
+    | {"PV1_0": 0.0, "PV2_0": 0.0, "PV2_4": 0.01, "CRPIX1": 1100.0}
+    | {"CD1_1": -2 / 3600, "CD2_2": 2 / 3600},  # wcslib applies TPV before any CDELT
     "near the pole": {"CRVAL2": 89.9},
 }
 

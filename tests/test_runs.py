@@ -119,7 +119,7 @@ def test_pruning_keeps_two_snapshots(tmp_path):
 def test_ctrl_c_among_constant_snapshots_cuts_none_short(tmp_path, simulated, caffe, delay):
     with pytest.raises(KeyboardInterrupt):
         options = TrainingOptions(tmp_path, say=interrupt_at("accuracy", ""))
-        train(small_recipe(tmp_path, epochs=2000), list_sources(simulated), workshop=options)
+        train(small_recipe(tmp_path, epochs=1000), list_sources(simulated), workshop=options)
     [stage] = tmp_path.glob("runs/*/fr1vsfr2")
     solver = (stage / "solver.prototxt").read_text()
     (stage / "solver.prototxt").write_text(re.sub(r"snapshot: \d+", "snapshot: 1", solver))
@@ -129,7 +129,7 @@ def test_ctrl_c_among_constant_snapshots_cuts_none_short(tmp_path, simulated, ca
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        solve(solver_program("caffe", None, 10), stage, 20_000, interrupt)
+        solve(solver_program("caffe", None, 10), stage, 10_000, interrupt)
     assert latest_whole(stage) == saved_iterations(stage)[-1]
     assert (stage / "train.log").read_text().count("Optimization stopped early") == 2
 

@@ -97,7 +97,7 @@ HOST = {
     "redshift_source": Kind("The column that gave the redshift", "meta.ref;src.redshift"),
     "size_kpc": Kind("Projected size, in the Planck18 cosmology", "phys.size", "kpc", ".1f"),
     "luminosity": Kind(
-        "At the image's frequency in the rest frame, for a spectral index of -0.7",
+        "At the image's frequency, K-corrected for an index of -0.7",
         "phys.luminosity;em.radio",
         "W/Hz",
         ".4e",
@@ -124,7 +124,7 @@ def column(name: str, values: Any, kind: Kind | None = None) -> Column:
     """Described, and rounded to its precision. A NaN is an empty cell."""
     kind = kind or SCHEMA[name]
     if kind.precision is None:
-        return describe(Column(values, name, copy=False), kind)
+        return describe(Column(np.asanyarray(values), name, copy=False), kind)
     values = _rounded(np.asarray(values, float), kind.precision)
     return describe(MaskedColumn(values, name, np.isnan(values), np.nan, copy=False), kind)
 
