@@ -25,7 +25,8 @@ def test_a_bowl_neither_hides_galaxies_nor_makes_them(depth, width, seed):
         survey(observed(sky - each * blob(SHAPE, 150, 150, width), seed), grouping=False).galaxies
         for each in (0, depth)
     )
-    assert (bowl["status"] == "faint").sum() >= len(bowl) - len(safe(flat))
+    is_noise_peak = (bowl["snr"] < 6) & np.isin(bowl["status"], ["faint", "edge"])
+    assert is_noise_peak.sum() >= len(bowl) - len(safe(flat))
     flat, bowl = (safe(table)[np.argsort(safe(table)["ra"])] for table in (flat, bowl))
     assert len(bowl) == len(flat) >= 7
     assert (abs(bowl["flux"] - flat["flux"]) < 1.5 * flat["flux_error"]).all()
@@ -48,6 +49,13 @@ def test_the_level_follows_the_background(case):
     level, noise = level_and_noise(pixels, np.zeros(SHAPE, bool))
     assert np.sqrt(np.mean((level - BACKGROUNDS[case]) ** 2)) < 0.25
     assert np.percentile(noise, [1, 99]) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("phase", [0, 1.6, 3.1, 4.7])
+def test_a_stripe_at_the_border_is_no_bowl(phase):
+    pixels = 50 * np.sin(X / 3 + phase) + beam_noise(SHAPE, np.random.default_rng(0))
+    level, noise = level_and_noise(pixels.astype("f4"), np.zeros(SHAPE, bool))
+    assert (np.abs(level) < 0.3 * noise).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (7, 7), (16, 16), (33, 9)])

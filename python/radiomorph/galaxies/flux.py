@@ -29,7 +29,9 @@ def summed_flux(stamp: Stamp) -> tuple[float, float]:
     reach = WING_PIXELS + math.ceil(SKIRT_RADII * math.sqrt(stamp.member.sum() / math.pi))
     stamp = stamp.widened(reach)
     to_member = _distances(stamp.member)
-    is_own = (to_member < _distances(stamp.other)) & ~stamp.blank
+    is_own = ~stamp.blank
+    if stamp.other.any():
+        is_own &= to_member < _distances(stamp.other)
     is_wing = (to_member < WING_PIXELS) & (stamp.glow > WING_GLOW)
     aperture = is_own & ((to_member <= PIXELS_A_BEAM) | is_wing)
     aperture |= _skirt(stamp, to_member, is_own & (to_member > PIXELS_A_BEAM), reach)

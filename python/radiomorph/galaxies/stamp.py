@@ -58,7 +58,9 @@ def stamp_of(patch: Patch, pieces: Pieces, members: np.ndarray, padding: int = P
     boxes = pieces.boxes[members]
     box = [*(boxes[:, :2].min(axis=0) - padding), *(boxes[:, 2:].max(axis=0) + padding)]
     numbers = _part(pieces.numbers, box, -1)
-    member = numbers == members[0] if len(members) == 1 else np.isin(numbers, members)
+    is_member = np.zeros(len(pieces) + 1, bool)  # the last is for −1
+    is_member[members] = True
+    member = is_member[numbers]
     other = (numbers >= 0) & ~member
     return Stamp(
         pixels=_part(patch.pixels, box, 0) * ~other,

@@ -5,6 +5,7 @@ around a bright galaxy. It does not follow it up into a halo, which is a source.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ WIDE_PULL = 0.3  # so that the level under a halo is not taken from the halo's o
 BOWL_SIGMAS, BOWL_REACH = 4.0, 4
 BOWL_WIDTHS = (6.0, 4.0, 3.0, 3.0, 2.0, 2.0, 2.0)  # each round fits what the last one left
 MAX_HALO_SHARE = 0.75
+RIDGE = 1e-6  # so that a plane through one row of cells has a solution
 RIPPLE_WIDTH, HALO_RIPPLES = 10.0, 3.0
 HALO_SIGMA = 0.6  # a swell this high is a source
 HALO_REACH = 5  # and its light reaches this much farther
@@ -37,7 +39,7 @@ class RoughSky:
         is_known = sky.weights > 0.5
         means = sky.totals / sky.weights.clip(0.5)
         means = np.where(is_known, means, sky.only(is_known).mean(NEAR_WIDTH, default=typical))
-        median = blurred(cv2.medianBlur(means, 3), 1.0)
+        median = blurred(_running_median(means), 1.0)
         # An interferometer's zero is 0. With an offset, it is the nearest value that is common.
         ordered, skipped = np.sort(median, axis=None), int(ZERO_SHARE * median.size)
         zero = min(max(0, ordered[skipped]), ordered[-1 - skipped])
@@ -82,6 +84,14 @@ def fitted_level(sky: Cells) -> np.ndarray:
     return level
 
 
+def _running_median(means: np.ndarray) -> np.ndarray:
+    """Over 3×3 cells. At the border the window moves inwards, or a stripe there would fill it."""
+    medians = cv2.medianBlur(means, 3)
+    if min(medians.shape) < 3:
+        return medians
+    return cv2.copyMakeBorder(medians[1:-1, 1:-1], 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+
+
 def _without_swells(median: np.ndarray) -> np.ndarray:
     """The morphological opening. Its window may hang over the border, so that a slope is kept."""
     half, window = WIDEST_SOURCE // 2, np.ones((WIDEST_SOURCE, WIDEST_SOURCE), np.uint8)
@@ -96,8 +106,15 @@ def _grown(marked: np.ndarray, cells: int) -> np.ndarray:
 
 def _plane(sky: Cells) -> np.ndarray:
     """a + b x + c y, by weighted least squares."""
-    y, x = np.indices(sky.weights.shape).reshape(2, -1)
-    terms = np.array([np.ones(len(x)), x - x.mean(), y - y.mean()])
+    terms = _plane_terms(sky.weights.shape)
     normal = (terms * sky.weights.ravel()) @ terms.T
-    coefficients = np.linalg.lstsq(normal, terms @ sky.totals.ravel())[0]
+    normal += RIDGE * normal[0, 0] * np.eye(3)
+    coefficients = np.linalg.solve(normal, terms @ sky.totals.ravel())
     return (coefficients @ terms).reshape(sky.weights.shape).astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _plane_terms(shape: tuple[int, ...]) -> np.ndarray:
+    """1, x and y of each cell, from the middle."""
+    y, x = np.indices(shape).reshape(2, -1)
+    return np.array([np.ones(len(x)), x - x.mean(), y - y.mean()])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from radiomorph.sky.beam import beam_area
 
 CELL = 8  # ours: a side
 STRIDE = 2  # ours: neighbouring pixels say nearly the same, so only every second one is used
+MAX_MATRIX_SIDE = 64  # ours: up to this many cells, as in a cutout, a matrix blurs faster
 # Noise that a Gaussian beam has smoothed takes one independent value in two of the beam's areas.
 VALUES_A_CELL = CELL**2 / (2 * beam_area())
 
@@ -44,7 +46,7 @@ class Cells:
         p is ``pull`` times the mean weight, so the answer is the default where little is near.
         """
         weights = blurred(self.weights, width)
-        prior = pull * float(weights.mean()) + 1e-12
+        prior = pull * cv2.mean(weights)[0] + 1e-12
         return (blurred(self.totals, width) + prior * default) / (weights + prior)
 
     def error(self, width: float) -> np.ndarray:
@@ -64,4 +66,14 @@ def from_cells(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def blurred(cells: np.ndarray, width: float) -> np.ndarray:
-    return cv2.GaussianBlur(cells, (0, 0), width)
+    """By a Gaussian of this standard deviation."""
+    if max(cells.shape) > MAX_MATRIX_SIDE:
+        return cv2.GaussianBlur(cells, (0, 0), width)
+    up, across = (_blur_matrix(side, width) for side in cells.shape)
+    return up @ cells @ across.T
+
+
+@cache
+def _blur_matrix(side: int, width: float) -> np.ndarray:
+    """The same blur along one axis. Each column is what it makes of one cell."""
+    return cv2.GaussianBlur(np.eye(side, dtype=np.float32), (1, 0), sigmaX=0, sigmaY=width)

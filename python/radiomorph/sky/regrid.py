@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -67,7 +68,7 @@ class Grid:
     def pixel_arcsec(self) -> float:
         return self.beam_arcsec / PIXELS_A_BEAM
 
-    @property
+    @cached_property
     def zoom(self) -> float:
         """The image's own pixels across one of a cut's."""
         return self.pixel_arcsec / math.sqrt(abs(np.linalg.det(self.steps)))
@@ -88,7 +89,11 @@ class Cut:
         return places @ self.matrix[:, :2].T + self.matrix[:, 2]
 
     def to_image(self, places: np.ndarray) -> np.ndarray:
-        return (places - self.matrix[:, 2]) @ np.linalg.inv(self.matrix[:, :2]).T
+        return (places - self.matrix[:, 2]) @ self._inverse.T
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.matrix[:, :2])
 
     def to_sky(self, places: np.ndarray) -> np.ndarray:
         """(ra, dec) of each (x, y) of the cut, or NaN where either is unknown."""
@@ -99,7 +104,8 @@ class Cut:
 
     def turns_north(self, places: np.ndarray) -> np.ndarray:
         """At each (x, y), how many degrees east of true north the cut's y axis points."""
-        upwards = position_angles(self.to_sky(places), self.to_sky(places + np.array([0, 1])))
+        here, above = np.split(self.to_sky(np.vstack([places, places + np.array([0, 1])])), 2)
+        upwards = position_angles(here, above)
         return (upwards + 180) % 360 - 180
 
     def read(self) -> Patch:
