@@ -8,7 +8,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.14
   - pip
   - pip:
       - --editable .[caffe]

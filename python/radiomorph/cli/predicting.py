@@ -48,7 +48,8 @@ def _fuse(options: argparse.Namespace) -> int:
     table, guard = options.csv, Guard(list(map(Path, options.images)), options.overwrite)
     if table not in (None, "-"):
         _check_table_path(Path(table), guard)
-    rows, failed = [], False
+    rows: list[list[object]] = []
+    failed = False
     model = options.model or FUSED
     if not options.model and all(Path(name).is_dir() for name in ("Prototxt", "Models", "Labels")):
         model = Path.cwd()

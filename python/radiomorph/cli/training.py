@@ -105,14 +105,14 @@ def add_commands(commands: Any) -> None:
     add("install-caffe", _install_caffe, "install a private Caffe, unless you have one")
 
 
-def _sources(options: argparse.Namespace, labels: Sequence[str] | None = CLASSES) -> "list[Source]":
+def _sources(options: argparse.Namespace, labels: Sequence[str] | None = CLASSES) -> list[Source]:
     from radiomorph.data.sources import download_dataset, list_sources
 
     paths = options.data or [download_dataset(options.work, say_on_stderr)]
     return [source for path in paths for source in list_sources(path, labels)]
 
 
-def _recipe(options: argparse.Namespace) -> "Recipe":
+def _recipe(options: argparse.Namespace) -> Recipe:
     from radiomorph.training.recipes import preset
 
     given = {name: getattr(options, name) for name in ("epochs", "images_per_class", "seed")}
@@ -120,7 +120,7 @@ def _recipe(options: argparse.Namespace) -> "Recipe":
     return replace(chosen, **{k: v for k, v in given.items() if v is not None})
 
 
-def _workshop(options: argparse.Namespace, default_engine: str) -> "TrainingOptions":
+def _workshop(options: argparse.Namespace, default_engine: str) -> TrainingOptions:
     from radiomorph.training.run import TrainingOptions
 
     torchrun = tuple(shlex.split(options.torchrun))

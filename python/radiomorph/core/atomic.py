@@ -33,7 +33,7 @@ def _remove_dead_drafts(target: Path) -> None:
 def _is_running(process: int) -> bool:
     try:
         os.kill(process, 0)  # which sends nothing
-    except (ProcessLookupError, OverflowError):
+    except ProcessLookupError, OverflowError:
         return False
     except PermissionError:
         pass  # it is another user's

@@ -10,12 +10,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from radiomorph.core.errors import RadiomorphError, needing_extra
-
-Job = TypeVar("Job")
-Output = TypeVar("Output")
 
 MAX_CORES = 4096
 # Otherwise glibc maps and unmaps every large array, which costs a fifth of the time.
@@ -35,7 +32,7 @@ def thread_limits(threads: int) -> dict[str, str]:
     return {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS")}
 
 
-def in_order(submitting: Iterable[Future[Output]], ahead: int) -> Iterator[Output]:
+def in_order[Output](submitting: Iterable[Future[Output]], ahead: int) -> Iterator[Output]:
     """The outputs of jobs that are submitted as they are drawn, with at most some in hand."""
     coming: deque[Future[Output]] = deque()
     for job in submitting:
@@ -51,7 +48,7 @@ def check_cores(cores: int | None) -> None:
         raise RadiomorphError(f"cannot run on {cores} cores. Give 1 to {MAX_CORES:,}.")
 
 
-def run_jobs(
+def run_jobs[Job, Output](
     function: Callable[[Job], Output],
     jobs: Sequence[Job],
     cores: int | None = None,
@@ -104,7 +101,7 @@ def _in_processes(function: Any, jobs: Sequence[Any], processes: int) -> Iterato
         pool.shutdown(kill_workers=bool(numbers))
 
 
-def run_on_cluster(
+def run_on_cluster[Job, Output](
     function: Callable[[Job, Any], Output], jobs: Sequence[Job], shared: Any, address: str
 ) -> Iterator[tuple[int, Output]]:
     """As ``run_jobs``. Each call also gets ``shared``, which is sent once to each worker."""

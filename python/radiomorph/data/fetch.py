@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping
 from http.client import HTTPException
 from pathlib import Path
-from typing import TypeVar
 
 from astropy import units
 from astropy.coordinates import SkyCoord
@@ -34,8 +33,6 @@ PAUSE_SECONDS, TRIES = 1.0, 4  # ours: between requests, doubling with each fail
 MAX_FAILURES = 3  # ours: sources in a row for which the server never answered
 INDEX = "cutouts.csv"
 _KEPT = ("name", "label", "frtype", "shape", "sure", "ra", "dec")
-
-Answer = TypeVar("Answer")
 
 
 class _UnreachableError(RadiomorphError):
@@ -81,7 +78,7 @@ def fetch(
     index = _read_index(folder / INDEX)
     ready_at, failures, results = 0.0, 0, []
 
-    def politely(request: Callable[[], Answer]) -> Answer:
+    def politely[Answer](request: Callable[[], Answer]) -> Answer:
         nonlocal ready_at
         for attempt in range(TRIES):
             time.sleep(max(ready_at - time.monotonic(), 0))

@@ -34,7 +34,7 @@ class Sample:
     preparation: Preparation
     beams: tuple[float, ...]  # across each galaxy; NaN for a whole cutout
 
-    def subset(self, indices: np.ndarray) -> "Sample":
+    def subset(self, indices: np.ndarray) -> Sample:
         sources, fields = (
             tuple(self.sources[i] for i in indices),
             [self.fields[i] for i in indices],

@@ -159,7 +159,7 @@ def _picture_has_source(pixels: np.ndarray) -> bool:
     if areas.max() >= NOISE_ISLAND_PIXELS:
         return True
     # A somewhat smaller island is still a source if it holds three quarters of the light.
-    fluxes = np.bincount(islands[lit], weights=pixels[lit], minlength=count)
+    fluxes = np.bincount(islands[lit].astype(int), weights=pixels[lit], minlength=count)
     return bool(fluxes.max() > 0.75 * fluxes.sum() and areas.max() >= LONE_ISLAND_PIXELS)
 
 

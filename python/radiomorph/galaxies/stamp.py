@@ -31,7 +31,7 @@ class Stamp:
     def is_clipped(self) -> bool:
         return self.patch.is_clipped
 
-    def widened(self, padding: int) -> "Stamp":
+    def widened(self, padding: int) -> Stamp:
         """The same galaxy, with this many pixels around its islands."""
         return stamp_of(self.patch, self.pieces, self.members, padding)
 

@@ -54,12 +54,12 @@ class Prediction:
         chances = self.outputs @ two / (self.outputs @ (one | two) + 1e-30)
         return np.where(np.isin(self.likeliest, [*typed, COMPACT]), chances, np.nan)
 
-    def weighed(self, weights: np.ndarray) -> "Prediction":
+    def weighed(self, weights: np.ndarray) -> Prediction:
         """With each label's probability multiplied by a weight, for all sources or for each."""
         outputs = self.outputs * (weights @ class_members(self.names).T)
         return replace(self, outputs=outputs / outputs.sum(axis=1, keepdims=True))
 
-    def given_sizes(self, beams: np.ndarray) -> "Prediction":
+    def given_sizes(self, beams: np.ndarray) -> Prediction:
         is_ruled_out = (beams > MAX_COMPACT_BEAMS)[:, None] & (np.array(self.labels) == COMPACT)
         return self.weighed(1.0 - is_ruled_out)
 

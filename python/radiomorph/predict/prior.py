@@ -59,7 +59,7 @@ def given_mix(prior: str | Mapping[str, float], labels: Sequence[str]) -> np.nda
             known[(class_named(name) or name.strip()).casefold()]: float(share)
             for name, share in pairs
         }
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         shares = dict.fromkeys(labels, np.nan)
     rest = (1 - sum(shares.values())) / max(len(labels) - len(shares), 1)
     mix = np.array([shares.get(label, rest) for label in labels])

@@ -27,7 +27,7 @@ class Beam:
     angle: float = 0.0
     survey: str = ""  # if only the survey's name was stated
 
-    def at(self, position: Position | None) -> "Beam":
+    def at(self, position: Position | None) -> Beam:
         """A named survey's beam in one part of the sky. TGSS's is 25″ / cos(δ − 19°) by 25″."""
         if position is None:
             return self
@@ -78,7 +78,7 @@ def angle_in_arcsec(angle: Any, unit: str = "arcsec") -> float | None:
     try:
         given = units.Quantity(angle)
         arcsec = float((given * units.Unit(unit) if given.unit == "" else given).to_value("arcsec"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return arcsec if 0 < arcsec < math.inf else None
 
@@ -102,7 +102,7 @@ def _from_radio_beam(tables: list[Any], history: list[str]) -> Beam | None:
         for line in reversed(history):
             try:
                 found = radio_beam.Beam.from_fits_history({"HISTORY": [line.replace("=", "= ")]})
-            except (ValueError, IndexError):  # a line that only mentions the beam
+            except ValueError, IndexError:  # a line that only mentions the beam
                 continue
             if found is not None and found.major > 0:
                 return given_beam(found)

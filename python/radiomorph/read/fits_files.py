@@ -52,7 +52,7 @@ class StoredPixels:
     def shape(self) -> tuple[int, ...]:
         return len(self.rows), len(self.columns)
 
-    def __getitem__(self, box: tuple[slice, slice]) -> "StoredPixels":
+    def __getitem__(self, box: tuple[slice, slice]) -> StoredPixels:
         return replace(self, rows=self.rows[box[0]], columns=self.columns[box[1]])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:

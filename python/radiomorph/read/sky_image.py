@@ -24,7 +24,7 @@ class Pixels(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, box: tuple[slice, slice], /) -> "Pixels": ...
+    def __getitem__(self, box: tuple[slice, slice], /) -> Pixels: ...
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class SkyImage:
             return self.beam.at(self.position)
         return self.beam
 
-    def described(self, beam: Any = None, pixel_size: Any = None) -> "SkyImage":
+    def described(self, beam: Any = None, pixel_size: Any = None) -> SkyImage:
         """With a user's beam in place of its own, and a user's pixel size if it has none."""
         scale, arcsec = self.scale, given_pixel_size(pixel_size)
         if scale is None and arcsec:

@@ -290,5 +290,5 @@ def numbers_in(column: Any) -> np.ndarray:
 def number_in(cell: Any) -> float:
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.nan

@@ -19,7 +19,7 @@ class ResultFiles:
     is_survey: bool
 
     @classmethod
-    def of_survey(cls, either: Path) -> "ResultFiles":
+    def of_survey(cls, either: Path) -> ResultFiles:
         """From the path of either table."""
         return cls(either.with_name(either.stem.removesuffix(".galaxies") + either.suffix), True)
 

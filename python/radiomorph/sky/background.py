@@ -35,7 +35,7 @@ class RoughSky:
     ripple: np.ndarray  # the root mean square depth of the troughs nearby
 
     @classmethod
-    def of(cls, sky: Cells, typical: float) -> "RoughSky":
+    def of(cls, sky: Cells, typical: float) -> RoughSky:
         is_known = sky.weights > 0.5
         means = sky.totals / sky.weights.clip(0.5)
         means = np.where(is_known, means, sky.only(is_known).mean(NEAR_WIDTH, default=typical))

@@ -24,19 +24,19 @@ class Cells:
     totals: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray) -> "Cells":
+    def of(cls, values: np.ndarray, weights: np.ndarray) -> Cells:
         """From images of every second pixel."""
         weights = weights.astype(np.float32, copy=False)
         return cls(to_cells(weights), to_cells(values * weights))
 
-    def less(self, smooth: np.ndarray) -> "Cells":
+    def less(self, smooth: np.ndarray) -> Cells:
         """With a value taken from each cell's."""
         return Cells(self.weights, self.totals - self.weights * smooth)
 
-    def only(self, chosen: np.ndarray) -> "Cells":
+    def only(self, chosen: np.ndarray) -> Cells:
         return Cells(self.weights * chosen, self.totals * chosen)
 
-    def with_more(self, values: np.ndarray, weights: np.ndarray) -> "Cells":
+    def with_more(self, values: np.ndarray, weights: np.ndarray) -> Cells:
         """With one more value in each cell."""
         return Cells(self.weights + weights, self.totals + weights * values)
 

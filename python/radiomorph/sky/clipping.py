@@ -57,7 +57,7 @@ def find_clipping(raw: np.ndarray, beam: float) -> Clipping | None:
     is_speck = statistics[:, cv2.CC_STAT_AREA] < 0.8 * beam_area(beam)
     # Specks of noise cover more of the sky, the lower the floor is.
     covered = statistics[is_speck, cv2.CC_STAT_AREA].sum() / np.count_nonzero(~lit)
-    sigmas = min(-NormalDist().inv_cdf(min(max(covered, 1e-9), 0.1)), FLOOR_SIGMA)
+    sigmas = min(-NormalDist().inv_cdf(min(max(float(covered), 1e-9), 0.1)), FLOOR_SIGMA)
     if levels[0] > max(1.5 * step, 0.3 * np.percentile(heights, 10)):
         return Clipping(zero, float(levels[0]), float(levels[0]), float(levels[0]) / sigmas)
     noise = max(step / 2, peak / MAX_DYNAMIC_RANGE)

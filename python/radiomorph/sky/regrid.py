@@ -35,7 +35,7 @@ class Patch:
     is_clipped: bool = False
 
     @classmethod
-    def of(cls, pixels: np.ndarray, blank: np.ndarray) -> "Patch":
+    def of(cls, pixels: np.ndarray, blank: np.ndarray) -> Patch:
         """From pixels that are on the grid and have their noise. Modifies them in place."""
         level, noise = level_and_noise(pixels, blank)
         pixels -= level
@@ -83,7 +83,7 @@ class Cut:
     corner: np.ndarray  # that box's first (x, y) in the image
     matrix: np.ndarray  # from the image's (x, y, 1) to the cut's
     size: tuple[int, int]  # width and height
-    others: tuple["Cut", ...] = ()  # of other images, on the same grid, which fill its blanks
+    others: tuple[Cut, ...] = ()  # of other images, on the same grid, which fill its blanks
 
     def from_image(self, places: np.ndarray) -> np.ndarray:
         return places @ self.matrix[:, :2].T + self.matrix[:, 2]

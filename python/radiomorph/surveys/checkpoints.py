@@ -62,5 +62,5 @@ def _is_whole(path: Path) -> bool:
     """A crash of the machine can leave a file empty or garbled, and its job is then run again."""
     try:
         return bool(load(path))
-    except (OSError, EOFError, ValueError, BadZipFile):
+    except OSError, EOFError, ValueError, BadZipFile:
         return False

@@ -39,7 +39,7 @@ class Hosts:
     catalogue: Catalogue
 
     @classmethod
-    def read(cls, given: Any) -> "Hosts":
+    def read(cls, given: Any) -> Hosts:
         catalogue = read_catalogue(given)
         if not len(catalogue.table):
             name = given if isinstance(given, str | os.PathLike) else "the list of hosts"

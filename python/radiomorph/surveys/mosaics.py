@@ -30,7 +30,7 @@ class Mosaic:
     image: SkyImage
     grid: Grid
     coordinates: Coordinates
-    neighbours: tuple["Mosaic", ...] = ()  # that a cut goes on into
+    neighbours: tuple[Mosaic, ...] = ()  # that a cut goes on into
 
     @property
     def size(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class Mosaic:
         is_bounded = radius < 1  # and not NaN, as where a corner lies beyond the horizon
         return (middle, radius) if is_bounded else (np.zeros(3), 2.0)
 
-    def continues(self, other: "Mosaic") -> bool:
+    def continues(self, other: Mosaic) -> bool:
         """Whether the two could be parts of one picture."""
         mine, theirs = self.image.frequency, other.image.frequency
         if mine and theirs and not math.isclose(mine, theirs, rel_tol=SAME_FREQUENCY):

@@ -117,7 +117,7 @@ def _fit(examples: Sequence[Examples], hidden: Sequence[int], steps: int, seed: 
     torch.manual_seed(seed)
     mean, deviation = evidence.mean(0), evidence.std(0) + 1e-6
     widths = [evidence.shape[1], *hidden, 1]
-    layers = list(map(nn.Linear, widths[:-1], widths[1:]))
+    layers = list(map(nn.Linear, widths[:-1], widths[1:], strict=True))
     net = nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import lmdb
@@ -19,8 +18,6 @@ from radiomorph.models.schema import message
 CHUNK = 512  # ours: images in one job, and records in one LMDB transaction
 RECORD_BYTES = 24_576  # a Datum of 150×150 bytes fills six of LMDB's pages
 _UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # mostly zeros need none
-
-Output = TypeVar("Output")
 
 
 def png_path(folder: Path, label: str, number: int) -> Path:
@@ -70,7 +67,7 @@ def write_lmdb(folder: Path, pngs: Sequence[Path], labels: Sequence[int]) -> Non
         raise RadiomorphError(f"{folder}: {error}. Check that the disk has room.") from error
 
 
-def _on_all_cores(job: Callable[[int], Output], count: int) -> Iterator[list[Output]]:
+def _on_all_cores[Output](job: Callable[[int], Output], count: int) -> Iterator[list[Output]]:
     """Run a job on every number below ``count``, and yield the outputs in order, in chunks."""
     cores = usable_cores()
     with ThreadPoolExecutor(cores) as pool:

@@ -31,7 +31,7 @@ class ImageSet:
     root: Path
 
     @classmethod
-    def augmented(cls, sample: Sample, recipe: Recipe, root: Path) -> "ImageSet":
+    def augmented(cls, sample: Sample, recipe: Recipe, root: Path) -> ImageSet:
         size, field = sample.preparation.size, sample.preparation.field
         is_simulated = np.array([source.name == SIMULATED for source in sample.sources])
         share = recipe.simulated_share if is_simulated.any() else 0
@@ -45,7 +45,7 @@ class ImageSet:
         )
 
     @classmethod
-    def plain(cls, sample: Sample, root: Path) -> "ImageSet":
+    def plain(cls, sample: Sample, root: Path) -> ImageSet:
         size, field = sample.preparation.size, sample.preparation.field
         return cls(sample, plain_views(len(sample.sources), size, field), root)
 

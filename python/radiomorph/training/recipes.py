@@ -52,7 +52,7 @@ class Recipe:
         """That are solved apart, each through all the stages."""
         return 1 + self.folds if self.mode == "ensemble" else 1
 
-    def for_classes(self, labels: tuple[str, ...]) -> "Recipe":
+    def for_classes(self, labels: tuple[str, ...]) -> Recipe:
         """Simulations and the separate questions are only for the usual classes."""
         if set(labels) == set(self.labels):
             return self

@@ -56,7 +56,7 @@ def _is_whole(stage: Path, iteration: int) -> bool:
     try:
         state = message("SolverState").FromString(state_path.read_bytes())
         stored = message("StoredNet").FromString(weights_path.read_bytes())
-    except (DecodeError, FileNotFoundError):
+    except DecodeError, FileNotFoundError:
         return False
     net = parse_text("Net", (stage / TRAIN_NET).read_text())
     last = [layer.name for layer in net.layer if layer.type in _FITTED][-1]

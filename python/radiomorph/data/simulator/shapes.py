@@ -34,7 +34,7 @@ class Shape:
     def bending_angle(self) -> float:
         return float(np.degrees(abs(np.angle(-self.ends[0] * np.conj(self.ends[1])))))
 
-    def scaled(self, factor: complex) -> "Shape":
+    def scaled(self, factor: complex) -> Shape:
         """Enlarged by the factor's length, and turned by its angle."""
         ends = (self.ends[0] * factor, self.ends[1] * factor)
         return replace(
