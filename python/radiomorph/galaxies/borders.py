@@ -17,6 +17,7 @@ MIN_LOBE_BEAMS = 1.5  # a smaller source gives no sign of a partner
 PARTNER_SIZES = 2.0  # how far beyond a lobe's end its partner is sought, in the lobe's lengths
 MAX_ARM_RATIO, MAX_IMBALANCE = 2.0, 2.5  # of a whole galaxy's two sides: in length, and in flux
 MAX_LEAN = 0.1  # of its radius: a lobe's light leans farther than this to one end, and a halo's not
+MIN_FILLING = 0.5  # of its circle, by a halo
 _BESIDE = np.ones((5, 5), np.uint8)
 
 
@@ -44,7 +45,7 @@ def _with_faint_light(stamp: Stamp) -> np.ndarray:
 
 
 def _has_two_sides(stamp: Stamp, found: Measurement) -> bool:
-    """It has a core or a host between like arms, or like halves that are lobes or lie evenly."""
+    """It has a core or a host between like arms, or like halves: two lobes, or a halo's."""
     if found.arm_ratio < MAX_ARM_RATIO:
         return True
     if cmath.isnan(found.end1):
@@ -54,10 +55,16 @@ def _has_two_sides(stamp: Stamp, found: Measurement) -> bool:
     first = stamp.pixels[y, x][along < 0.5].sum()
     second = stamp.pixels[y, x][along >= 0.5].sum()
     is_balanced = max(first, second) < MAX_IMBALANCE * min(first, second)
+    return bool(is_balanced and (found.fr_ratio > 0.5 or _is_halo(stamp)))
+
+
+def _is_halo(stamp: Stamp) -> bool:
+    """It fills much of the circle around it, and its light lies evenly."""
+    y, x = np.nonzero(stamp.member)
     centroid = np.average(x + 1j * y, weights=stamp.pixels[y, x].clip(stamp.noise))
     centre, radius = stamp.circle
-    is_even = abs(centroid - centre) < MAX_LEAN * radius
-    return bool(is_balanced and (found.fr_ratio > 0.5 or is_even))
+    is_round = len(x) > MIN_FILLING * math.pi * radius**2
+    return bool(is_round and abs(centroid - centre) < MAX_LEAN * radius)
 
 
 def _points_at_blank(stamp: Stamp, found: Measurement) -> bool:
