@@ -19,7 +19,10 @@ from radiomorph.results.images import sky_header
 
 MOSAICS, ROWS_EACH, SIDE, SOURCES_EACH = 1000, 10_000, 300, 100
 PYBDSF = """
-import bdsf, sys
+import sys, numpy
+# PyBDSF 1.14 crosses 2-D vectors, which NumPy 2.5 refuses.
+numpy.cross = lambda a, b: a[0] * b[1] - a[1] * b[0]
+import bdsf
 image = bdsf.process_image("mosaic.fits", frequency=1.44e8, ncores=int(sys.argv[1]), quiet=True)
 image.write_catalog(outfile="pybdsf.fits", format="fits", clobber=True)
 """
