@@ -38,7 +38,7 @@ BINS = {"beams": (0, 3, 5, 8, 15, math.inf), "snr": (0, 15, 30, 100, math.inf)}
 SPACING, HALF_FIELD, MAX_GALAXIES = 150, 600, 100_000
 FLATTERY = (
     "Simulated shapes flatter the model: painted into FIRST's noise, they are right for "
-    "84% of sources, and real FIRST galaxies for 70%. Give --data to paint your own."
+    "85% of sources, and real FIRST galaxies for 70%. Give --data to paint your own."
 )
 
 
