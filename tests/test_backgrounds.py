@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 
 from radiomorph import survey
 from radiomorph.data.simulator.fields import beam_noise
-from radiomorph.sky.background import RoughSky
 from radiomorph.sky.beam import FWHM_IN_SIGMAS, beam_area
-from radiomorph.sky.cells import Cells
 from radiomorph.sky.noise import level_and_noise
 from skies import NOISE, blob, double, observed, safe
 
@@ -53,12 +51,11 @@ def test_the_level_follows_the_background(case):
     assert np.percentile(noise, [1, 99]) == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("border", [np.s_[:4], np.s_[-4:], np.s_[:, :4], np.s_[:, -4:]])
-def test_a_trough_along_the_border_leaves_the_rough_level_flat(border):
-    values = np.zeros((148, 148), "f4")
-    values[border] = -5
-    rough = RoughSky.of(Cells.of(values, np.ones_like(values)), typical=0)
-    assert not rough.median.any()
+@pytest.mark.parametrize("phase", [0, 0.8, 1.6, 3.1, 3.9, 4.7])
+def test_a_stripe_at_the_border_is_no_bowl(phase):
+    pixels = 50 * np.sin(X / 3 + phase) + beam_noise(SHAPE, np.random.default_rng(0))
+    level, noise = level_and_noise(pixels.astype("f4"), np.zeros(SHAPE, bool))
+    assert (np.abs(level) < 0.3 * noise).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (7, 7), (16, 16), (33, 9)])

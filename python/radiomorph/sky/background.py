@@ -39,7 +39,8 @@ class RoughSky:
         is_known = sky.weights > 0.5
         means = sky.totals / sky.weights.clip(0.5)
         means = np.where(is_known, means, sky.only(is_known).mean(NEAR_WIDTH, default=typical))
-        median = blurred(_running_median(means), 1.0)
+        # Smoothed first, as the median of stripes is a crest or a trough, and not their middle.
+        median = cv2.medianBlur(blurred(means, 1.0), 3)
         # An interferometer's zero is 0. With an offset, it is the nearest value that is common.
         ordered, skipped = np.sort(median, axis=None), int(ZERO_SHARE * median.size)
         zero = min(max(0, ordered[skipped]), ordered[-1 - skipped])
@@ -82,14 +83,6 @@ def fitted_level(sky: Cells) -> np.ndarray:
         for width in BOWL_WIDTHS:
             level += share * sky.less(level).mean(width)
     return level
-
-
-def _running_median(means: np.ndarray) -> np.ndarray:
-    """Over 3×3 cells. At the border the window moves inwards, or a stripe there would fill it."""
-    medians = cv2.medianBlur(means, 3)
-    if min(medians.shape) < 3:
-        return medians
-    return cv2.copyMakeBorder(medians[1:-1, 1:-1], 1, 1, 1, 1, cv2.BORDER_REPLICATE)
 
 
 def _without_swells(median: np.ndarray) -> np.ndarray:
