@@ -20,3 +20,15 @@ def united(boxes: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
     np.minimum.at(low, owners, boxes[:, :2])
     np.maximum.at(high, owners, boxes[:, 2:])
     return np.c_[low, high]
+
+
+def box_around(places: np.ndarray) -> np.ndarray:
+    """Of any array of (x, y). Those that are NaN are passed over."""
+    xs, ys = places[..., 0], places[..., 1]
+    return np.array([end.reduce(z, axis=None) for end in (np.fmin, np.fmax) for z in (xs, ys)])
+
+
+def points_across(box: np.ndarray) -> np.ndarray:
+    """A grid of five by five (x, y), from corner to corner."""
+    shares = np.mgrid[:5, :5].reshape(2, -1).T / 4
+    return box[:2] + shares * (box[2:] - box[:2])

@@ -1,6 +1,7 @@
 """Bringing any image to one grid: north up, east to the left, and three pixels to a round beam."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,9 @@ SAME_GRID = 0.02  # a smaller change of scale or angle is not worth resampling
 MAX_PIXELS_A_BEAM = 48  # images have 3 to 10, and a cut's memory grows as the square
 SAMPLE_SIDE = 512  # of the central square from which a mosaic's kind and beam are judged
 
+# From a box of an image to a cut's pixels, given OpenCV's kinds of interpolation and of border.
+Warp = Callable[[np.ndarray, int, int], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -33,10 +37,13 @@ class Patch:
     noise: np.ndarray
     blank: np.ndarray
     is_clipped: bool = False
+    borrowed: np.ndarray | None = None  # the pixels that a neighbouring image gave
 
     @classmethod
-    def of(cls, pixels: np.ndarray, blank: np.ndarray) -> Patch:
-        """From pixels that are on the grid and have their noise. Modifies them in place."""
+    def of(cls, pixels: np.ndarray, blank: np.ndarray, clipping: Clipping | None = None) -> Patch:
+        """From pixels that are on the grid. Modifies them in place."""
+        if clipping:
+            return cls(pixels, np.full_like(pixels, clipping.noise), blank, is_clipped=True)
         level, noise = level_and_noise(pixels, blank)
         pixels -= level
         pixels[blank] = 0
@@ -83,7 +90,7 @@ class Cut:
     corner: np.ndarray  # that box's first (x, y) in the image
     matrix: np.ndarray  # from the image's (x, y, 1) to the cut's
     size: tuple[int, int]  # width and height
-    others: tuple[Cut, ...] = ()  # of other images, on the same grid, which fill its blanks
+    box: np.ndarray  # of the image's pixels that it shows, which may reach beyond the image
 
     def from_image(self, places: np.ndarray) -> np.ndarray:
         return places @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -110,51 +117,46 @@ class Cut:
 
     def read(self) -> Patch:
         """The pixels keep the image's unit, but are for the round beam."""
-        pixels, blank, clipping = self._on_grid()
-        for other in self.others:
-            more, still_blank, its_clipping = other._on_grid()
-            if bool(its_clipping) == bool(clipping):
-                factor = np.nan_to_num(other.grid.jansky / self.grid.jansky, nan=1)
-                pixels[blank] = factor * more[blank]
-                blank &= still_blank
-        if clipping:
-            return Patch(pixels, np.full_like(pixels, clipping.noise), blank, is_clipped=True)
-        return Patch.of(pixels, blank)
+        return Patch.of(*self.own_pixels())
 
-    def _on_grid(self) -> tuple[np.ndarray, np.ndarray, Clipping | None]:
-        """The pixels with their background, and which are blank."""
-        raw = np.array(self.pixels, dtype=np.float32)
-        seen = observed(raw)
-        raw[~seen] = np.nan
-        clipping = find_clipping(raw, PIXELS_A_BEAM * self.grid.zoom)
-        if clipping:  # what is left has no step at the floor, and so can be interpolated
-            raw = np.maximum(raw - np.float32(clipping.zero + 0.99 * clipping.gap), 0)
-        pixels, blank = self._resampled(raw, seen)
-        if clipping:
-            lit = self._warped((raw > 0).astype(np.float32), cv2.INTER_LINEAR) > 0.5
-            pixels = (pixels.clip(0) + np.float32(1.001 * clipping.floor)) * (lit & ~blank)
-        return pixels, blank, clipping
+    def own_pixels(self) -> tuple[np.ndarray, np.ndarray, Clipping | None]:
+        return on_grid(self.pixels, self.grid, self._warped)
 
-    def _resampled(self, raw: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        raw[~seen] = 0
-        beam = self.grid.stated
-        if self.grid.needs_smoothing:
-            # The beam is the same in every pixel, however far north has turned from the reference.
-            angle = math.radians(beam.angle)
-            across = np.linalg.solve(self.grid.steps, [math.cos(angle), math.sin(angle)])
-            lacking = (beam.major**2 - beam.minor**2) / FWHM_IN_SIGMAS**2
-            kernel = gaussian_kernel(lacking * np.outer(across, across))
-            raw = cv2.filter2D(raw, -1, kernel * (beam.major / beam.minor))
-        pixels = self._warped(raw, cv2.INTER_LANCZOS4)
-        blank = self._warped(seen.view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) == 0
-        pixels[blank] = 0
-        return pixels, blank
-
-    def _warped(self, box: np.ndarray, how: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+    def _warped(self, box: np.ndarray, how: int, border: int) -> np.ndarray:
         matrix = np.c_[self.matrix[:, :2], self.from_image(self.corner)]
         if (matrix == np.eye(2, 3)).all() and box.shape[::-1] == self.size:
             return box
         return cv2.warpAffine(box, matrix, self.size, flags=how, borderMode=border)
+
+
+def on_grid(box: Pixels, grid: Grid, warp: Warp) -> tuple[np.ndarray, np.ndarray, Clipping | None]:
+    """A cut's pixels with their background, which of them are blank, and how they are clipped."""
+    raw = np.array(box, dtype=np.float32)
+    seen = observed(raw)
+    raw[~seen] = np.nan
+    clipping = find_clipping(raw, PIXELS_A_BEAM * grid.zoom)
+    if clipping:  # what is left has no step at the floor, and so can be interpolated
+        raw = np.maximum(raw - np.float32(clipping.zero + 0.99 * clipping.gap), 0)
+    raw[~seen] = 0
+    pixels = warp(_with_round_beam(raw, grid), cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
+    blank = warp(seen.view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) == 0
+    pixels[blank] = 0
+    if clipping:
+        lit = warp((raw > 0).astype(np.float32), cv2.INTER_LINEAR, cv2.BORDER_REPLICATE) > 0.5
+        pixels = (pixels.clip(0) + np.float32(1.001 * clipping.floor)) * (lit & ~blank)
+    return pixels, blank, clipping
+
+
+def _with_round_beam(raw: np.ndarray, grid: Grid) -> np.ndarray:
+    if not grid.needs_smoothing:
+        return raw
+    # The beam is the same in every pixel, however far north has turned from the reference.
+    beam = grid.stated
+    angle = math.radians(beam.angle)
+    across = np.linalg.solve(grid.steps, [math.cos(angle), math.sin(angle)])
+    lacking = (beam.major**2 - beam.minor**2) / FWHM_IN_SIGMAS**2
+    kernel = gaussian_kernel(lacking * np.outer(across, across))
+    return cv2.filter2D(raw, -1, kernel * (beam.major / beam.minor))
 
 
 def grid_of(image: SkyImage) -> Grid:
@@ -188,44 +190,46 @@ def grid_of(image: SkyImage) -> Grid:
 
 
 def cut_of(
-    image: SkyImage, grid: Grid, span: np.ndarray, margin: float, overhang: bool = False
+    image: SkyImage, grid: Grid, span: np.ndarray, margin: float, limits: np.ndarray | None = None
 ) -> Cut:
     """A span of the image's pixels (left, bottom, right, top), and a margin in the cut's.
 
-    The cut ends where the image does, unless it may ``overhang``.
+    The cut ends where the image does, or else at the ``limits``, which are a wider box.
     """
-    steps = grid.coordinates.steps((span[:2] + span[2:]) / 2) if grid.coordinates else grid.steps
-    linear = (steps if np.isfinite(steps).all() else grid.steps) / grid.pixel_arcsec
-    if np.abs(linear - np.eye(2)).max() < SAME_GRID:
-        linear = np.eye(2)
-    reach = np.abs(np.linalg.inv(linear)).sum(axis=1) * margin
-    wanted = np.r_[np.floor(span[:2] - reach), np.ceil(span[2:] + reach)]
-    box, pixels = _part_of(image, wanted)
-    corners = corners_of(wanted if overhang else box) @ linear.T
+    linear = _linear_part(grid, span)
+    wanted = _with_margin(span, margin, linear)
+    box, pixels = part_of(image.pixels, wanted)
+    shown = box if limits is None else wanted.clip(np.tile(limits[:2], 2), np.tile(limits[2:], 2))
+    corners = corners_of(shown) @ linear.T
     start = np.floor(corners.min(axis=0))
     width, height = (np.ceil(corners.max(axis=0)) - start + 1).astype(int).tolist()
-    return Cut(grid, pixels, box[:2], np.c_[linear, -start], (width, height))
+    matrix = np.c_[linear, -start]
+    return Cut(grid, pixels, box[:2], matrix, (width, height), shown + np.array([0, 0, 1, 1]))
 
 
-def cut_like(cut: Cut, image: SkyImage, grid: Grid) -> Cut | None:
-    """Another image on the pixels of a cut, or None if it has none of them."""
-    assert grid.coordinates
-    places = corners_of(np.r_[0, 0, cut.size])
-    in_image = grid.coordinates.to_pixels(cut.to_sky(places))
-    wanted = np.r_[np.floor(in_image.min(axis=0)), np.ceil(in_image.max(axis=0))]
-    if not ((wanted[2:] >= 0).all() and (wanted[:2] < image.pixels.shape[::-1]).all()):
-        return None
-    box, pixels = _part_of(image, wanted)
-    matrix = np.linalg.lstsq(np.c_[in_image, np.ones(4)], places)[0].T
-    return Cut(grid, pixels, box[:2], matrix, cut.size)
+def wanted_box(grid: Grid, span: np.ndarray, margin: float) -> np.ndarray:
+    """What such a cut would show of an image with no end. The right and the top are included."""
+    return _with_margin(span, margin, _linear_part(grid, span))
 
 
-def _part_of(image: SkyImage, wanted: np.ndarray) -> tuple[np.ndarray, Pixels]:
-    """As much of a box as the image has, and its pixels. The right and the top are included."""
-    last = np.subtract(image.pixels.shape[::-1], 1)
+def _linear_part(grid: Grid, span: np.ndarray) -> np.ndarray:
+    """From a step in the image's (x, y) to one in the cut's, at the middle of the span."""
+    steps = grid.coordinates.steps((span[:2] + span[2:]) / 2) if grid.coordinates else grid.steps
+    linear = (steps if np.isfinite(steps).all() else grid.steps) / grid.pixel_arcsec
+    return np.eye(2) if np.abs(linear - np.eye(2)).max() < SAME_GRID else linear
+
+
+def _with_margin(span: np.ndarray, margin: float, linear: np.ndarray) -> np.ndarray:
+    reach = np.abs(np.linalg.inv(linear)).sum(axis=1) * margin
+    return np.r_[np.floor(span[:2] - reach), np.ceil(span[2:] + reach)]
+
+
+def part_of(pixels: Pixels, wanted: np.ndarray) -> tuple[np.ndarray, Pixels]:
+    """As much of a box as there is, and its pixels. The right and the top are included."""
+    last = np.subtract(pixels.shape[::-1], 1)
     box = wanted.clip(0, np.tile(last, 2))
     left, bottom, right, top = box.astype(int).tolist()
-    return box, image.pixels[bottom : top + 1, left : right + 1]
+    return box, pixels[bottom : top + 1, left : right + 1]
 
 
 def central_cut(image: SkyImage, margin: float) -> Cut:

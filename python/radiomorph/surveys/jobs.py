@@ -71,11 +71,12 @@ def _found_output(job: Job, patch: Patch, found: Association, predictor: Predict
     pieces, preparation = found.pieces, predictor.model.preparation
     boxes = united(_image_boxes(job.cut, pieces.boxes), found.groups, len(pieces))
     meets_span = (boxes[:, :2] < job.span[2:]) & (boxes[:, 2:] >= job.span[:2])
+    is_own = meets_span.all(axis=1) & _is_on_own_image(patch, found)
     sources = np.empty(len(pieces), SOURCE)
     sources["entry"] = -1
     galaxies: list[Galaxy] = []
     for number, members in _by_group(found.groups).items():
-        if meets_span[number].all():
+        if is_own[number]:
             sources["entry"][members] = len(galaxies)
             galaxies.append(galaxy_of(job.cut, patch, found, members, preparation))
     centres = np.c_[pieces.centres.real, pieces.centres.imag]
@@ -97,7 +98,10 @@ def _listed_output(
     rows_of.pop(-1, None)
     galaxies: list[Galaxy] = []
     entries, preparation = np.full(len(rows), -1), predictor.model.preparation
+    is_on_image = _is_on_own_image(patch, found)
     for number, own in rows_of.items():
+        if not is_on_image[number]:
+            continue
         if rows["is_own"][own].any() or _holds_middle(job, rows["place"][own]):
             host = places[own[0]] if len(own) == 1 else NOWHERE
             lacks_rows = bool(len(own) < rows["group_size"][own[0]])
@@ -131,6 +135,15 @@ def _groups(job: Job, found: Association, listed: np.ndarray) -> np.ndarray:
         known = dict(zip(job.rows["group"][on >= 0].tolist(), on[on >= 0].tolist(), strict=True))
         return np.array([known.get(name, -1) for name in job.rows["group"].tolist()], int)
     return groups_at(found, places)
+
+
+def _is_on_own_image(patch: Patch, found: Association) -> np.ndarray:
+    """For each group, whether the job's own image has any of it. If not, it is a neighbour's."""
+    numbers, count = found.pieces.numbers, len(found.pieces)
+    if patch.borrowed is None:
+        return np.ones(count, bool)
+    own_pieces = numbers[(numbers >= 0) & ~patch.borrowed]
+    return np.bincount(found.groups[own_pieces], minlength=count) > 0
 
 
 def _holds_middle(job: Job, places: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from radiomorph.read.fits_files import NotSkyError, open_mosaic
 from radiomorph.read.images import FITS_SUFFIX, expand
 from radiomorph.read.inputs import as_image, singles
 from radiomorph.read.sky_image import SkyImage
-from radiomorph.sky.regrid import Cut, Grid, cut_like, cut_of, grid_of
+from radiomorph.sky.boxes import points_across
+from radiomorph.sky.regrid import Cut, Grid, cut_of, grid_of
+from radiomorph.sky.stitching import stitched_cut
 
 # All ours, in pixels of a third of a beam.
 GIANT_ARCSEC, MARGINS = 900, (120, 300)  # a margin holds half of this galaxy, within these limits
@@ -46,8 +48,7 @@ class Mosaic:
 
     def circle_around(self, box: np.ndarray) -> tuple[np.ndarray, float]:
         """A unit vector and a chord that hold a box of its pixels. A chord of 2 holds the sky."""
-        shares = np.mgrid[:5, :5].reshape(2, -1).T / 4
-        points = unit_vectors(self.coordinates.to_sky(box[:2] + shares * (box[2:] - box[:2])))
+        points = unit_vectors(self.coordinates.to_sky(points_across(box)))
         middle = points[len(points) // 2]
         radius = 1.05 * float(np.linalg.norm(points - middle, axis=1).max())
         is_bounded = radius < 1  # and not NaN, as where a corner lies beyond the horizon
@@ -62,10 +63,11 @@ class Mosaic:
             return False
         return math.isclose(self.grid.beam_arcsec, other.grid.beam_arcsec, rel_tol=SAME_BEAM)
 
-    def cut(self, span: np.ndarray, margin: float) -> Cut:
-        cut = cut_of(self.image, self.grid, span, margin, overhang=bool(self.neighbours))
-        others = (cut_like(cut, other.image, other.grid) for other in self.neighbours)
-        return replace(cut, others=tuple(filter(None, others)))
+    def cut(self, span: np.ndarray, margin: float, needs_same_noise: bool = False) -> Cut:
+        if not self.neighbours:
+            return cut_of(self.image, self.grid, span, margin)
+        others = [(other.image, other.grid) for other in self.neighbours]
+        return stitched_cut(self.image, self.grid, span, margin, others, needs_same_noise)
 
     def cut_at(self, position: np.ndarray, margin: float) -> tuple[Cut, list[float]]:
         """A cut around (ra, dec), and that position's (x, y) in it."""

@@ -1,7 +1,6 @@
 """A second look at galaxies that the border of a tile or of a mosaic has cut."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +29,6 @@ def seam_jobs(
     doubtful = np.union1d(chosen[summaries["is_cut"][chosen]], choice.orphaned)
     doubtful = doubtful[summaries["status"][doubtful] < UNCLASSIFIED]
     members = _given_positions(planner, choice, doubtful)
-    neighbours = _Neighbours(planner.mosaics)
     for job in np.unique(summaries["job"][doubtful]).tolist():
         mosaic, first = planned[job]
         own = doubtful[summaries["job"][doubtful] == job]
@@ -38,28 +36,13 @@ def seam_jobs(
         boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).max(axis=1) < MAX_TILE]  # and not NaN
         for span, reach in _spans(boxes, mosaic.grid.zoom):
             needed = padded(span, reach * mosaic.grid.zoom)
-            home = replace(mosaic, neighbours=neighbours.within(mosaic, needed))
+            home = planner.with_neighbours(mosaic, needed)
             if (
                 home.neighbours
                 or np.isin(own, choice.orphaned).any()
                 or _lacks(first, home, needed)
             ):
                 yield home, planner.job_around(home, span, max(reach, mosaic.margin))
-
-
-class _Neighbours:
-    def __init__(self, mosaics: Sequence[Mosaic]) -> None:
-        self._mosaics = mosaics
-        self._middles = np.array([mosaic.circle[0] for mosaic in mosaics])
-        self._radii = np.array([mosaic.circle[1] for mosaic in mosaics])
-
-    def within(self, mosaic: Mosaic, box: np.ndarray) -> tuple[Mosaic, ...]:
-        """The other mosaics that may continue a box of this one, the nearest first."""
-        middle, radius = mosaic.circle_around(box)
-        distances = np.linalg.norm(self._middles - middle, axis=1)
-        near = np.flatnonzero(distances < self._radii + radius)
-        others = (self._mosaics[number] for number in near[distances[near].argsort()])
-        return tuple(other for other in others if other is not mosaic and mosaic.continues(other))
 
 
 def _given_positions(

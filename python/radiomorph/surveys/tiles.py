@@ -1,7 +1,7 @@
 """Dividing mosaics, and the catalogue's rows on them, into jobs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,28 +30,40 @@ class Planner:
     grouping: Grouping
 
     def tile_jobs(self) -> Iterator[tuple[Mosaic, Job]]:
-        for mosaic in self.mosaics:
-            if self.catalogue is None:
-                jobs = (self._job(mosaic, tile, mosaic.margin) for tile in _tiles(mosaic))
-                yield from ((mosaic, job) for job in jobs)
-            else:
-                yield from ((mosaic, job) for job in self._listed_jobs(mosaic))
+        for alone in self.mosaics:
+            reach = padded(np.r_[0, 0, alone.size], 2 * alone.margin * alone.grid.zoom)
+            mosaic = self.with_neighbours(alone, reach)
+            jobs = self._found_jobs(mosaic) if self.catalogue is None else self._listed_jobs(mosaic)
+            yield from ((mosaic, job) for job in jobs)
 
     def job_around(self, mosaic: Mosaic, span: np.ndarray, margin: float) -> Job:
         """For any span of a mosaic's pixels, which may reach into its neighbours."""
-        if self.catalogue is None:
-            return self._job(mosaic, span, margin)
-        rows = self._rows_in(mosaic, padded(span, margin * mosaic.grid.zoom))
-        rows["is_own"] = _is_within(rows["place"], span)
-        return self._job(mosaic, span, margin, rows)
+        cut, rows = mosaic.cut(span, margin), None
+        if self.catalogue is not None:
+            rows = self._rows_in(mosaic, cut.box)
+            rows["is_own"] = _is_within(rows["place"], span)
+        return Job(cut, span, self.model, self.grouping, rows)
 
-    def _job(
-        self, mosaic: Mosaic, span: np.ndarray, margin: float, rows: np.ndarray | None = None
-    ) -> Job:
-        return Job(mosaic.cut(span, margin), span, self.model, self.grouping, rows)
+    def with_neighbours(self, mosaic: Mosaic, box: np.ndarray) -> Mosaic:
+        """With the other mosaics that may continue a box of it, the nearest first."""
+        if len(self.mosaics) == 1:
+            return mosaic
+        middle, radius = mosaic.circle_around(box)
+        tree, radii = self._circles
+        near = np.array(tree.query_ball_point(middle, radius + radii.max(), return_sorted=True))
+        distances = np.linalg.norm(tree.data[near] - middle, axis=1)
+        meets = distances < radii[near] + radius
+        others = (self.mosaics[n] for n in near[meets][distances[meets].argsort(kind="stable")])
+        alike = (o for o in others if o.image is not mosaic.image and mosaic.continues(o))
+        return replace(mosaic, neighbours=tuple(alike))
+
+    def _found_jobs(self, mosaic: Mosaic) -> Iterator[Job]:
+        for tile in _tiles(mosaic):
+            cut = mosaic.cut(tile, mosaic.margin, needs_same_noise=True)
+            yield Job(cut, tile, self.model, self.grouping, None)
 
     def _listed_jobs(self, mosaic: Mosaic) -> Iterator[Job]:
-        rows = self._rows_in(mosaic, np.r_[0, 0, mosaic.size])
+        rows = self._rows_in(mosaic, mosaic.cut(np.r_[0, 0, mosaic.size], 2 * mosaic.margin).box)
         rows = rows[rows["place"][:, 1].argsort(kind="stable")]
         ys = rows["place"][:, 1].copy()
 
@@ -60,8 +72,8 @@ class Planner:
             return band[_is_within(rows["place"][band], box)]
 
         def job_for(own: np.ndarray, span: np.ndarray, margin: float) -> Job:
-            cut = mosaic.cut(span, margin)
-            near = within(np.r_[cut.corner, cut.corner + cut.pixels.shape[::-1]])
+            cut = mosaic.cut(span, margin, needs_same_noise=True)
+            near = within(cut.box)
             chosen = rows[near]
             chosen["is_own"] = np.isin(near, own)
             return Job(cut, span, self.model, self.grouping, chosen[chosen["number"].argsort()])
@@ -90,6 +102,14 @@ class Planner:
             rows["group"] = groups[rows["number"]]
             rows["group_size"] = self._group_sizes[rows["group"]]
         return rows
+
+    @cached_property
+    def _circles(self) -> tuple[Any, np.ndarray]:
+        """A tree of the mosaics' middles, and their radii."""
+        from scipy.spatial import KDTree
+
+        middles, radii = zip(*(mosaic.circle for mosaic in self.mosaics), strict=True)
+        return KDTree(middles), np.array(radii)
 
     @cached_property
     def _valid(self) -> np.ndarray:
