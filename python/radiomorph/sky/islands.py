@@ -55,7 +55,9 @@ def find_islands(
     With ``diffuse``, an island also spreads over emission that shows only after smoothing.
     """
     heights = patch.pixels / patch.noise
-    glow = cv2.GaussianBlur(heights.clip(-FLOOR_SIGMA, FLOOR_SIGMA), (0, 0), DIFFUSE_WIDTH)
+    held = heights.clip(-FLOOR_SIGMA, FLOOR_SIGMA)
+    # Beyond the border lie zeros, as on blank sky. A mirror there would count its noise twice.
+    glow = cv2.GaussianBlur(held, (0, 0), DIFFUSE_WIDTH, borderType=cv2.BORDER_CONSTANT)
     lit = (heights > (EDGE_SIGMA if diffuse else FLOOR_SIGMA)) | (
         (glow > DIFFUSE_SIGMA) & ~patch.blank & diffuse
     )
