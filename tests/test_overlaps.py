@@ -173,3 +173,14 @@ def test_classify_says_which_cutouts_hold_the_same_galaxy():
     table = classify([*cutouts[:3], None, cutouts[3]])
     assert list(table["galaxy"]) == [1, 2, 1, 0, 1]
     assert list(table["same_as"]) == ["", "", "image 0", "", "image 0"]
+
+
+def test_a_hole_far_from_both_lobes_does_not_make_a_galaxy_an_artefact():
+    shape, lobes = (300, 300), [(80, 80), (220, 220)]
+    sky = sum(20 * blob(shape, *lobe, 3) for lobe in lobes)
+    statuses = []
+    for hole in ((220, 80), (228, 228)):
+        hdu = observed(sky - 25 * blob(shape, *hole))
+        rows = survey(hdu, listed(hdu, lobes, mine=["a", "a"]), group_column="mine").rows
+        statuses.append(rows["status"][0])
+    assert statuses[0] != "artefact" == statuses[1]

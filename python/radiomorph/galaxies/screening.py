@@ -1,8 +1,11 @@
 """Recognising a galaxy whose answer cannot be trusted."""
 
+import cv2
+import numpy as np
+
 from radiomorph.core import statuses
 from radiomorph.galaxies.measure import Measurement
-from radiomorph.galaxies.stamp import Stamp
+from radiomorph.galaxies.stamp import PADDING, Stamp
 from radiomorph.galaxies.views import is_coarser, overflow
 from radiomorph.models.preparation import Preparation
 from radiomorph.sky.beam import MIN_NEIGHBOUR_RATIO, PIXELS_A_BEAM, shoulder_of
@@ -46,10 +49,19 @@ def _is_artefact(stamp: Stamp) -> bool:
     row, column = stamp.summit
     near = stamp.pixels[row - 1 : row + 2, column - 1 : column + 2]
     peak = near[1, 1]
-    if -stamp.pixels.min() > max(MAX_HOLE_RATIO * peak, HOLE_SIGMA * stamp.noise):
+    if _has_hole(stamp, max(MAX_HOLE_RATIO * peak, HOLE_SIGMA * stamp.noise)):
         return True
     if stamp.blank[row - 1 : row + 2, column - 1 : column + 2].any():
         return False
     shoulder = shoulder_of(near)
     shoulder = max(shoulder, 3 * stamp.noise) if stamp.is_clipped else shoulder + stamp.noise
     return bool(shoulder < MIN_NEIGHBOUR_RATIO * peak)
+
+
+def _has_hole(stamp: Stamp, depth: float) -> bool:
+    """Beside its emission, and not merely somewhere in the box around a scattered galaxy."""
+    if -stamp.pixels.min() <= depth:
+        return False
+    square = np.ones((2 * PADDING + 1,) * 2, np.uint8)
+    is_beside = cv2.dilate(stamp.member.view(np.uint8), square).view(bool)
+    return bool(-stamp.pixels[is_beside].min() > depth)
