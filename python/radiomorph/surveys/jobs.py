@@ -20,7 +20,7 @@ from radiomorph.predict.answers import Sighting, answer, sightings_of
 from radiomorph.predict.predictor import Predictor, worker_predictor
 from radiomorph.read.fits_files import UnseenFileError
 from radiomorph.sky.boxes import corners_of, united
-from radiomorph.sky.islands import pixels_at, under
+from radiomorph.sky.islands import Pieces, pixels_at, under
 from radiomorph.sky.regrid import Cut, Patch
 
 Grouping = Literal["fitted", "off", "given"]
@@ -34,6 +34,7 @@ SOURCE = np.dtype(
 )
 # What a job saw of a galaxy: the beams that it lights, and its box in the mosaic's pixels.
 EXTENT = np.dtype([("area", "f4"), ("is_cut", "?"), ("box", "f4", 4)])
+BORROWED_DISCOUNT = 0.2  # ours: off a neighbour's beams, so that the mosaic with most of it wins
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,18 @@ def _groups(job: Job, found: Association, listed: np.ndarray) -> np.ndarray:
 
 def _is_on_own_image(patch: Patch, found: Association) -> np.ndarray:
     """For each group, whether the job's own image has any of it. If not, it is a neighbour's."""
-    numbers, count = found.pieces.numbers, len(found.pieces)
+    is_own = _borrowed_shares(patch, found.pieces) < 1
+    return np.bincount(found.groups[is_own], minlength=len(found.pieces)) > 0
+
+
+def _borrowed_shares(patch: Patch, pieces: Pieces) -> np.ndarray:
+    """How much of each piece a neighbouring image gave."""
     if patch.borrowed is None:
-        return np.ones(count, bool)
-    own_pieces = numbers[(numbers >= 0) & ~patch.borrowed]
-    return np.bincount(found.groups[own_pieces], minlength=count) > 0
+        return np.zeros(len(pieces))
+    is_lit = pieces.numbers >= 0
+    owners = pieces.numbers[is_lit]
+    borrowed = np.bincount(owners, patch.borrowed[is_lit], len(pieces))
+    return borrowed / np.bincount(owners, minlength=len(pieces))
 
 
 def _holds_middle(job: Job, places: np.ndarray) -> bool:
@@ -167,7 +175,8 @@ def _extents(galaxies: list[Galaxy], count: int) -> np.ndarray:
         members = [galaxy.stamp.members for galaxy in galaxies]
         owners = np.repeat(np.arange(len(galaxies)), list(map(len, members)))
         chosen = np.concatenate(members)
-        own["area"] = np.bincount(owners, pieces.areas[chosen])
+        discounts = BORROWED_DISCOUNT * _borrowed_shares(galaxies[0].stamp.patch, pieces)
+        own["area"] = np.bincount(owners, (pieces.areas * (1 - discounts))[chosen])
         own["is_cut"] = [galaxy.is_cut for galaxy in galaxies]
         own["box"] = _image_boxes(galaxies[0].cut, united(pieces.boxes[chosen], owners, len(own)))
     return extents
