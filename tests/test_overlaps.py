@@ -1,6 +1,7 @@
 """One sky gives the same galaxies, whatever borders run across it."""
 
 from itertools import pairwise, product
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import cv2
@@ -10,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radiomorph import classify, survey
+from radiomorph.core.statuses import STATUSES
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.shapes import POINT
 from radiomorph.sky.beam import BEAM_SIGMA, beam_area
-from radiomorph.surveys import tiles
+from radiomorph.surveys import choice, tiles
+from radiomorph.surveys.entries import SUMMARY
 from skies import NOISE, PIXEL, blob, cropped, double, listed, observed, places_of, safe
 
 SIDE, HOWS = 480, ["found", "listed", "islands"]
@@ -184,3 +187,42 @@ def test_a_hole_far_from_both_lobes_does_not_make_a_galaxy_an_artefact():
         rows = survey(hdu, listed(hdu, lobes, mine=["a", "a"]), group_column="mine").rows
         statuses.append(rows["status"][0])
     assert statuses[0] != "artefact" == statuses[1]
+
+
+def chosen_for(claims, count):
+    """Each claim is (job, area, status, is_seen_again, rows). Jobs from 10 on are second looks."""
+    summaries = np.zeros(len(claims), SUMMARY)
+    summaries["beam"] = 1
+    for summary, (job, area, status, is_seen_again, _) in zip(summaries, claims, strict=True):
+        summary["job"], summary["area"], summary["is_seen_again"] = job, area, is_seen_again
+        summary["status"] = STATUSES.index(status)
+    links = np.array([(row, entry) for entry, claim in enumerate(claims) for row in claim[-1]])
+    entries = SimpleNamespace(summaries=summaries, links=links)
+    catalogue = SimpleNamespace(table=range(count), groups=None)
+    return choice.choose_for_rows(entries, catalogue, 10).row_entries.tolist()
+
+
+@pytest.mark.parametrize(("is_seen_again", "between"), [(False, 1), (True, 3)])
+def test_a_beaten_account_does_not_join_the_galaxies_that_beat_it(is_seen_again, between):
+    claims = [
+        (0, 50, "ok", is_seen_again, [0, 1, 2]),
+        (1, 30, "ok", False, [0]),
+        (1, 30, "ok", False, [2]),
+        (1, 0, "no source", False, [1]),
+    ]
+    assert chosen_for(claims, 3) == [1, between, 2]
+
+
+CLAIMS = st.tuples(
+    st.integers(0, 12), st.integers(1, 99), st.just("ok"), st.booleans(),
+    st.sets(st.integers(0, 7), min_size=1, max_size=4),
+)  # fmt: skip
+
+
+@given(st.lists(CLAIMS, min_size=1, max_size=8))
+def test_a_chosen_galaxy_keeps_all_of_its_rows_and_none_is_left_out(claims):
+    chosen = chosen_for(claims, 8)
+    claimed = set().union(*(claim[-1] for claim in claims))
+    assert {row for row, entry in enumerate(chosen) if entry >= 0} == claimed
+    for entry in set(chosen) - {-1}:
+        assert {chosen[row] for row in claims[entry][-1]} == {entry}

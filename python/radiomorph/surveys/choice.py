@@ -29,25 +29,33 @@ class Choice:
 
 
 def choose_for_rows(entries: Entries, catalogue: Catalogue, tile_jobs: int) -> Choice:
-    """Rows that a chosen galaxy joins get the same entry, and so do those of a given group."""
+    """Rows that a chosen galaxy joins get the same entry, and so do those of a given group.
+
+    Within this function an entry goes by its rank, so the least is the best.
+    """
     summaries, (rows, linked) = entries.summaries, entries.links.T
     count, none = len(catalogue.table), len(summaries)
-    is_galaxy = summaries["status"][linked] < UNCLASSIFIED
-    firsts = _least(rows[is_galaxy], linked[is_galaxy], count, none)
-    is_rival = is_galaxy & (firsts[rows] != linked)
-    order = _best_first(summaries, np.c_[firsts[rows[is_rival]], linked[is_rival]], tile_jobs)
-    del firsts
+    is_galaxy = (summaries["status"] < UNCLASSIFIED)[linked]
+    is_contested = is_galaxy & (np.bincount(rows[is_galaxy], minlength=count) > 1)[rows]
+    shared_rows = np.unique(rows[is_contested], return_inverse=True)[1]
+    claimants = linked[is_contested]
+    firsts = _least(shared_rows, claimants, len(claimants), none)[shared_rows]
+    order = _best_first(summaries, np.c_[firsts, claimants], tile_jobs)
+    ranks, status = order.argsort(), np.append(summaries["status"][order], _NO_SOURCE + 1)
 
-    ranks = order.argsort()[linked]
-    best = _least(rows, ranks, count, none)
-    is_used = np.zeros(none + 1, bool)
-    is_used[best] = True
-    is_shared = is_used[ranks] & is_galaxy & (best[rows] != ranks)
-    best = connected(np.c_[best[rows[is_shared]], ranks[is_shared]], none + 1)[best]
+    winners = _winners(shared_rows, ranks[claimants], none)
+    is_beaten = winners[ranks] != ranks
+    best = _least(rows, np.where(is_beaten, none, ranks)[linked], count, none)
+
+    # A row that only a beaten galaxy holds goes to the winner, unless a second look let it go.
+    left_rows, losers = entries.links[is_beaten[linked]].T
+    is_let_go = summaries["is_seen_again"][losers] & (status[best[left_rows]] == _NO_SOURCE)
+    follows = (status[best[left_rows]] >= UNCLASSIFIED) & ~is_let_go
+    np.minimum.at(best, left_rows[follows], winners[ranks[losers[follows]]])
+
     if (groups := catalogue.groups) is not None:
-        is_on_sky = np.append(summaries["status"][order] <= _NO_SOURCE, False)[best]
         of_group = _least(groups, best, groups.max(initial=0) + 1, none)
-        best = np.where(is_on_sky, of_group[groups], best)
+        best = np.where((status <= _NO_SOURCE)[best], of_group[groups], best)
     return Choice(np.append(order, -1)[best], np.empty(0, int), np.empty(0, int))
 
 
@@ -68,6 +76,8 @@ def choose_among_found(entries: Entries, tile_jobs: int) -> Choice:
 def _best_first(summaries: np.ndarray, rivals: np.ndarray, tile_jobs: int) -> np.ndarray:
     """The entries in order. A whole account beats a cut one, and then the higher merit wins.
 
+    An entry that a second look has replaced serves only where no other does.
+
     merit = (the beams that an account lights) / (the beam's width). The first factor rises with
     both depth and sharpness, and is lower for an image that shows only a part of the galaxy.
     """
@@ -84,8 +94,26 @@ def _best_first(summaries: np.ndarray, rivals: np.ndarray, tile_jobs: int) -> np
     cut_share = np.bincount(accounts, summaries["area"] * summaries["is_cut"])[accounts]
     is_cut = cut_share > np.bincount(accounts, summaries["area"])[accounts] / 2
     is_partial = is_cut | (is_first_look & (account_sizes < WHOLE_SHARE * cut_sizes))
-    trouble = np.where(summaries["status"] < UNCLASSIFIED, is_partial, summaries["status"])
+    doubt = np.where(summaries["is_seen_again"], 2, is_partial)
+    trouble = np.where(summaries["status"] < UNCLASSIFIED, doubt, summaries["status"])
     return np.lexsort((-merits, trouble))
+
+
+def _winners(rows: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray:
+    """For each of ``count`` ranks, itself if it is chosen, or else the chosen one that beat it.
+
+    Each of ``ranks`` claims one of ``rows``. One that is best in all its rows takes them.
+    """
+    winners, row_count = np.arange(count), len(rows)
+    while len(rows):
+        best = _least(rows, ranks, row_count, count)[rows]
+        is_safe = np.ones(count, bool)
+        is_safe[ranks[ranks != best]] = False
+        is_taken = is_safe[best]
+        np.minimum.at(winners, ranks[is_taken], best[is_taken])
+        is_open = ~is_taken & (winners[ranks] == ranks)
+        rows, ranks = rows[is_open], ranks[is_open]
+    return winners
 
 
 def _unbeaten(rivals: np.ndarray, ranks: np.ndarray) -> np.ndarray:

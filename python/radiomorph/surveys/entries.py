@@ -11,7 +11,16 @@ from radiomorph.core.records import GALAXY
 from radiomorph.surveys.checkpoints import load
 from radiomorph.surveys.jobs import EXTENT, SOURCE
 
-SUMMARY = np.dtype([("job", "i4"), ("status", "i1"), ("size", "f4"), ("beam", "f4"), *EXTENT.descr])
+SUMMARY = np.dtype(
+    [
+        ("job", "i4"),
+        ("status", "i1"),
+        ("size", "f4"),
+        ("beam", "f4"),
+        ("is_seen_again", "?"),
+        *EXTENT.descr,
+    ]
+)
 
 
 class Spool:
@@ -71,7 +80,7 @@ class Entries:
 
 
 def _summaries(job: int, records: np.ndarray, extents: np.ndarray) -> np.ndarray:
-    summaries = np.empty(len(records), SUMMARY)
+    summaries = np.zeros(len(records), SUMMARY)
     summaries["job"] = job
     for table, names in ((records, ("status", "size", "beam")), (extents, EXTENT.names or ())):
         for name in names:

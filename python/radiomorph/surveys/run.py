@@ -33,7 +33,7 @@ from radiomorph.surveys.merge import merge
 from radiomorph.surveys.mosaics import Mosaic, mosaic_items, open_mosaics
 from radiomorph.surveys.outputs import contents_of
 from radiomorph.surveys.result import Survey
-from radiomorph.surveys.seams import seam_jobs
+from radiomorph.surveys.seams import second_looks
 from radiomorph.surveys.tiles import Planner
 
 StrPath = str | os.PathLike[str]
@@ -155,11 +155,13 @@ def _look(
     workers.say(f"Classifying {len(tiles):,} tiles of {len(planner.mosaics):,} images")
     entries.add(finish_jobs([job for _, job in tiles], folder, workers))
     choice = choose()
-    if seams := list(seam_jobs(planner, tiles, entries, choice)):
-        workers.say(f"Looking again at {len(seams):,} places where a border cuts a galaxy")
-        entries.add(finish_jobs([job for _, job in seams], folder / "seams", workers))
+    looks = list(second_looks(planner, tiles, entries, choice))
+    if looks:
+        workers.say(f"Looking again at {len(looks):,} places where a border may cut a galaxy")
+        entries.summaries["is_seen_again"][np.concatenate([look.entries for look in looks])] = True
+        entries.add(finish_jobs([look.job for look in looks], folder / "seams", workers))
         choice = choose()
-    return [mosaic for mosaic, _ in (*tiles, *seams)], choice
+    return [mosaic for mosaic, _ in tiles] + [look.mosaic for look in looks], choice
 
 
 def _require_rows_on_images(jobs: Sequence[Job], total: int) -> None:

@@ -1,6 +1,7 @@
-"""A second look at galaxies that the border of a tile or of a mosaic has cut."""
+"""A second look at galaxies that a border has cut, or whose surroundings it has hidden."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,31 +19,49 @@ CELL = 512  # a side; the galaxies in one share a job
 MAX_REACH = 1000  # from a galaxy to the border of its job
 
 
-def seam_jobs(
+@dataclass(frozen=True)
+class SecondLook:
+    mosaic: Mosaic
+    job: Job
+    entries: np.ndarray  # that it looks at again
+
+
+def second_looks(
     planner: Planner, planned: Sequence[tuple[Mosaic, Job]], entries: Entries, choice: Choice
-) -> Iterator[tuple[Mosaic, Job]]:
+) -> Iterator[SecondLook]:
     """Jobs that show more of the sky around such galaxies than the ``planned`` ones did."""
     if len(planned) == 1 and len(planner.mosaics) == 1 and planner.catalogue is None:
         return
     summaries = entries.summaries
-    chosen = np.unique(choice.row_entries[choice.row_entries >= 0])
-    doubtful = np.union1d(chosen[summaries["is_cut"][chosen]], choice.orphaned)
-    doubtful = doubtful[summaries["status"][doubtful] < UNCLASSIFIED]
+    doubtful = _doubtful(planned, summaries, choice)
     members = _given_positions(planner, choice, doubtful)
     for job in np.unique(summaries["job"][doubtful]).tolist():
         mosaic, first = planned[job]
         own = doubtful[summaries["job"][doubtful] == job]
         boxes = np.array([_box(mosaic, summaries["box"][e], members.get(e)) for e in own.tolist()])
-        boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).max(axis=1) < MAX_TILE]  # and not NaN
-        for span, reach in _spans(boxes, mosaic.grid.zoom):
-            needed = padded(span, reach * mosaic.grid.zoom)
-            home = planner.with_neighbours(mosaic, needed)
-            if (
-                home.neighbours
-                or np.isin(own, choice.orphaned).any()
-                or _lacks(first, home, needed)
-            ):
-                yield home, planner.job_around(home, span, max(reach, mosaic.margin))
+        fits = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) < MAX_TILE  # and is not NaN
+        for inside, span, reach in _cells(own[fits], boxes[fits], mosaic.grid.zoom):
+            home = planner.with_neighbours(mosaic, padded(span, reach * mosaic.grid.zoom))
+            # A galaxy that is cut is worth a step in the noise, which the first look avoided.
+            may_go_on = bool(home.neighbours) and bool(summaries["is_cut"][inside].any())
+            shows_more = _shows_more(home.cut(span, reach).box, first.cut.box)
+            if may_go_on or shows_more or np.isin(inside, choice.orphaned).any():
+                margin = max(reach, mosaic.margin)
+                job_around = planner.job_around(home, span, margin, needs_same_noise=not may_go_on)
+                yield SecondLook(home, job_around, inside)
+
+
+def _doubtful(
+    planned: Sequence[tuple[Mosaic, Job]], summaries: np.ndarray, choice: Choice
+) -> np.ndarray:
+    """The orphaned entries, and the chosen ones that are cut or that outreach a tile's margin."""
+    is_chosen = np.zeros(len(summaries) + 1, bool)
+    is_chosen[choice.row_entries] = True
+    chosen = np.flatnonzero(is_chosen[:-1] & (summaries["status"] < UNCLASSIFIED))
+    zooms, margins = np.transpose([(mosaic.grid.zoom, mosaic.margin) for mosaic, _ in planned])
+    jobs = summaries["job"][chosen]
+    is_large = _reaches(summaries["box"][chosen], zooms[jobs]) > margins[jobs]
+    return np.union1d(chosen[summaries["is_cut"][chosen] | is_large], choice.orphaned)
 
 
 def _given_positions(
@@ -66,18 +85,22 @@ def _box(mosaic: Mosaic, box: np.ndarray, positions: np.ndarray | None) -> np.nd
     return np.r_[places.min(axis=0), places.max(axis=0) + 1]
 
 
-def _spans(boxes: np.ndarray, zoom: float) -> Iterator[tuple[np.ndarray, float]]:
-    """For each cell, the box around its galaxies, and how far beyond that they might go on."""
+def _reaches(boxes: np.ndarray, zoom: np.ndarray | float) -> np.ndarray:
+    """How far beyond each box its galaxy might go on, in a cut's pixels."""
+    lengths = np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T) / zoom
+    return np.minimum(PADDING + PARTNER_SIZES * lengths, MAX_REACH)
+
+
+def _cells(
+    numbers: np.ndarray, boxes: np.ndarray, zoom: float
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """For each cell: the numbers of its galaxies, the box around them, and their greatest reach."""
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
     cells, owners = np.unique(middles // (CELL * zoom), axis=0, return_inverse=True)
-    lengths = np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T) / zoom
-    for number, span in enumerate(united(boxes, owners, len(cells))):
-        reach = PADDING + PARTNER_SIZES * lengths[owners == number].max()
-        yield span, min(float(reach), MAX_REACH)
+    reaches = _reaches(boxes, zoom)
+    for cell, span in enumerate(united(boxes, owners, len(cells))):
+        yield numbers[owners == cell], span, float(reaches[owners == cell].max())
 
 
-def _lacks(job: Job, mosaic: Mosaic, needed: np.ndarray) -> bool:
-    """Whether the mosaic has pixels in a box that the job did not read."""
-    low, high = np.maximum(needed[:2], 0), np.minimum(needed[2:], mosaic.size)
-    read_to = job.cut.corner + job.cut.pixels.shape[::-1]
-    return bool((low < job.cut.corner).any() or (high > read_to).any())
+def _shows_more(box: np.ndarray, shown: np.ndarray) -> bool:
+    return bool((box[:2] < shown[:2]).any() or (box[2:] > shown[2:]).any())

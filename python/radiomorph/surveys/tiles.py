@@ -36,9 +36,11 @@ class Planner:
             jobs = self._found_jobs(mosaic) if self.catalogue is None else self._listed_jobs(mosaic)
             yield from ((mosaic, job) for job in jobs)
 
-    def job_around(self, mosaic: Mosaic, span: np.ndarray, margin: float) -> Job:
+    def job_around(
+        self, mosaic: Mosaic, span: np.ndarray, margin: float, needs_same_noise: bool
+    ) -> Job:
         """For any span of a mosaic's pixels, which may reach into its neighbours."""
-        cut, rows = mosaic.cut(span, margin), None
+        cut, rows = mosaic.cut(span, margin, needs_same_noise), None
         if self.catalogue is not None:
             rows = self._rows_in(mosaic, cut.box)
             rows["is_own"] = _is_within(rows["place"], span)
