@@ -33,7 +33,8 @@ JOIN_ABOVE = 0.5
 # Astronomers count a touching piece as a member far more often than the simulations do, most of all
 # a close one. These odds favour joining it, but leave the group's stated probability alone.
 TOUCHING_ODDS, CLOSE_ODDS, CLOSE_BEAMS = 300.0, 10_000.0, 5.5
-MAX_HOST_SHARE = 0.5  # of the pieces: a list with a row on more is one of components
+MAX_HOST_SHARE = 0.5  # of the bright pieces: a list with a row on more is one of components
+BRIGHT_SIGMA = 10.0  # no list of components lacks such a peak, and few stripes reach it
 CERTAIN = 0.98  # such a pair need not wait to be each other's likeliest
 
 # From the evidence of some links, and their numbers, to probabilities.
@@ -137,7 +138,10 @@ def _hosts(pieces: Pieces, listed: np.ndarray) -> np.ndarray:
     """The rows that may be host galaxies. In a list of components, only those on empty sky may."""
     places = listed @ [1, 1j]
     on = under(pieces.numbers, places)
-    has_components = len(np.unique(on[on >= 0])) > max(MAX_HOST_SHARE * len(pieces), 1)
+    is_bright = pieces.peaks > BRIGHT_SIGMA * pieces.noises
+    with_rows = np.unique(on[on >= 0])
+    is_most = is_bright[with_rows].sum() >= MAX_HOST_SHARE * is_bright.sum()
+    has_components = len(with_rows) > 1 and is_most
     return places[on < 0] if has_components else places
 
 
