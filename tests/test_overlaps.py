@@ -7,7 +7,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from radiomorph import classify, survey
@@ -20,6 +20,7 @@ from radiomorph.surveys.entries import SUMMARY
 from skies import NOISE, PIXEL, blob, cropped, double, listed, observed, places_of, safe
 
 SIDE, HOWS = 480, ["found", "listed", "islands"]
+KINDS = ("FRI", "FRII", "Bent FRI", "Bent FRII")
 SEEDS, CUTS = st.integers(0, 10_000), st.lists(st.integers(100, SIDE - 100), min_size=2, max_size=2)
 
 
@@ -52,22 +53,59 @@ def assert_among(hdu, found, whole):
     assert list(found["label"][is_sure]) == list(twins["label"][is_sure])
 
 
-@settings(max_examples=25)
-@given(SEEDS, CUTS, st.integers(0, 60), st.integers(130, 500), st.sampled_from(HOWS))
-def test_any_tiles_and_mosaics_give_the_same_galaxies(seed, cuts, overlap, tile, how):
-    # The judge may take a bent tail for a lobe, and then its answer turns on what else it sees.
-    hdu, hosts = random_sky(seed, ("FRI", "Bent FRI") if how == "islands" else ("FRI", "FRII"))
+def whole_and_parted(hdu, hosts, cuts, overlap, tile, how):
     options = {"prior": "equal", "grouping": how != "islands"}
     catalogue = listed(hdu, hosts) if how == "listed" else None
     whole = safe(survey(hdu, catalogue, **options).galaxies)
     spans = product(*(pairwise([0, cut, SIDE]) for cut in cuts))
     parts = [cropped(hdu, x0, y0, x1 + overlap, y1 + overlap) for (x0, x1), (y0, y1) in spans]
     with patch.object(tiles, "TILE", tile):
-        found = safe(survey(parts, catalogue, **options).galaxies)
+        return whole, safe(survey(parts, catalogue, **options).galaxies)
+
+
+@settings(max_examples=25)
+@given(SEEDS, CUTS, st.integers(0, 60), st.integers(130, 500), st.sampled_from(HOWS))
+def test_any_tiles_and_mosaics_give_the_same_galaxies(seed, cuts, overlap, tile, how):
+    hdu, hosts = random_sky(seed, ("FRI", "Bent FRI") if how == "islands" else ("FRI", "FRII"))
+    whole, found = whole_and_parted(hdu, hosts, cuts, overlap, tile, how)
     assert len(found) == len(whole) >= len(hosts)
     assert_among(hdu, found, whole)
     from_middle = np.abs(places_of(hdu, found) - SIDE / 2).max(axis=1)
     assert "edge" not in found["status"][from_middle < SIDE / 4]
+
+
+@settings(max_examples=20)
+@given(SEEDS, CUTS, st.integers(0, 60), st.integers(130, 500), st.sampled_from(HOWS[:2]))
+def test_bent_tails_are_grouped_alike_in_any_tiles_and_mosaics(seed, cuts, overlap, tile, how):
+    """The judge sometimes takes a tail for a lobe. It must then do so wherever the borders run."""
+    hdu, hosts = random_sky(seed, KINDS[2:])
+    whole, found = whole_and_parted(hdu, hosts, cuts, overlap, tile, how)
+    assert sorted(found["components"]) == sorted(whole["components"])
+    assert_among(hdu, found, whole)
+
+
+@settings(max_examples=4, phases=[Phase.generate])
+@given(SEEDS, st.integers(200, 500), st.booleans())
+def test_a_crowded_sky_wider_than_the_margins_gives_the_same_sure_galaxies(seed, cut, is_listed):
+    """No tile sees it all, so each has its own background and its own neighbours."""
+    random = np.random.default_rng(seed)
+    field = Field((1000, 1000), random)
+    for kind in KINDS * 6:
+        field.add_galaxy(
+            kind, field.anywhere(), random.uniform(6, 30), random.uniform(20, 200), True
+        )
+    field.add_compact(300 * (5.4 / 3600) ** 2)
+    hdu = observed(field.sky, seed)
+    hosts = [(source.place.real, source.place.imag) for source in field.sources]
+    catalogue = listed(hdu, hosts) if is_listed else None
+    whole = survey(hdu, catalogue, prior="equal").galaxies
+    with patch.object(tiles, "TILE", 400):
+        parts = [cropped(hdu, right=cut + 20), cropped(hdu, left=cut)]
+        found = survey(parts, catalogue, prior="equal").galaxies
+    for one, other in ((found, whole), (whole, found)):
+        is_sure = (one["status"] == "ok") & (one["group_probability"] > 0.7) & (one["snr"] > 10)
+        assert is_sure.sum() > 20
+        assert_among(hdu, one[is_sure], other)
 
 
 @settings(max_examples=12)
