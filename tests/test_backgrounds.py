@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from radiomorph import survey
 from radiomorph.data.simulator.fields import beam_noise
 from radiomorph.sky.beam import FWHM_IN_SIGMAS, beam_area
+from radiomorph.sky.islands import find_islands
 from radiomorph.sky.noise import level_and_noise
+from radiomorph.sky.regrid import Patch
 from skies import NOISE, blob, double, observed, safe
 
 SHAPE = (300, 300)
@@ -79,3 +81,10 @@ def test_a_faint_halo_keeps_its_flux_within_its_error(beams):
 def test_real_ripples_make_no_large_false_galaxies(real_data):
     galaxies = survey(real_data / "first-raw/163.937+45.400.fits.fz").galaxies
     assert (galaxies["size"] > 30).sum() == 1
+
+
+def test_the_glow_of_noise_is_no_stronger_at_a_border():
+    noises = [beam_noise((60, 2000), np.random.default_rng(seed)) for seed in range(3)]
+    patches = [Patch(noise, np.ones_like(noise), np.zeros(noise.shape, bool)) for noise in noises]
+    glows = np.array([find_islands(patch, np.empty((0, 2)))[1] for patch in patches])
+    assert glows[:, [0, 1, -2, -1]].std() < glows[:, 20:40].std()
