@@ -10,15 +10,19 @@ from hypothesis import strategies as st
 from radiomorph import classify, survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.lessons import as_first
+from radiomorph.data.simulator.scenes import observe
 from radiomorph.data.simulator.shapes import POINT, Shape, draw_shape
 from radiomorph.galaxies import fovea
-from radiomorph.galaxies.association import connected
+from radiomorph.galaxies.association import _hosts, connected
+from radiomorph.galaxies.evidence import find_links, piece_evidence
 from radiomorph.galaxies.galaxy import central_galaxy
 from radiomorph.models.preparation import SCALED, Preparation
 from radiomorph.read.catalogue import read_catalogue
 from radiomorph.results.images import sky_header
 from radiomorph.sky.beam import beam_area
+from radiomorph.sky.islands import find_pieces
 from radiomorph.sky.neighbours import nearest
+from radiomorph.sky.regrid import Patch
 from radiomorph.training.association import fit_judges
 
 
@@ -179,3 +183,36 @@ def test_the_judges_can_be_fitted_again(monkeypatch):
     field.add_galaxy("FRII", field.centre, 12, 80, textbook=True)
     field.add_shape(POINT, 20 + 30j, 30)
     assert sorted(survey(as_hdu(field)).galaxies["label"]) == ["Compact", "FRII"]
+
+
+def test_far_sources_change_nothing_that_the_judges_are_told():
+    """Neither which pairs are tried, nor how noisy a piece's place seems."""
+    field = Field((400, 1600), np.random.default_rng(0))
+    field.add_compact(0.002)
+    pixels, told = field.observed(), []
+    for factor in (1, 30):
+        sky, noise = pixels.copy(), np.ones_like(pixels)
+        sky[:, 700:] += (factor - 1) * field.sky[:, 700:]
+        noise[:, 700:] = 1.2 if factor > 1 else 1
+        patch = Patch(sky, noise, np.zeros(sky.shape, bool))
+        pieces = find_pieces(patch, np.empty((0, 2)))
+        ends = pieces.summits[find_links(patch, pieces).pairs]
+        is_near = pieces.summits.real < 200
+        pairs = {frozenset(pair) for pair in ends[(ends.real < 200).all(axis=1)].tolist()}
+        told.append((pairs, piece_evidence(patch, pieces)[is_near]))
+    assert told[0][0] == told[1][0]
+    assert told[0][1] == pytest.approx(told[1][1])
+
+
+def test_faint_pieces_do_not_turn_a_list_of_components_into_one_of_hosts():
+    field = Field((300, 300), np.random.default_rng(0))
+    bright = np.array([60 + 60j, 150 + 200j])
+    for place in bright:
+        field.add_shape(POINT, place, 50)
+    for y in range(30, 300, 40):
+        field.add_shape(POINT, 260 + 1j * y, 7)
+    rows = np.c_[bright.real, bright.imag]
+    pieces = find_pieces(observe(field), rows)
+    assert len(pieces) > 6
+    assert len(_hosts(pieces, rows)) == 0
+    assert len(_hosts(pieces, rows[:1])) == 1

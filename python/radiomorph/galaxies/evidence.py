@@ -15,8 +15,9 @@ from radiomorph.sky.regrid import Patch
 
 # All ours.
 MAX_LINK = 190 * PIXELS_A_BEAM  # 17′ at FIRST's beam
-NEIGHBOURS = 5  # that are tried as a piece's partner, among all and among each share below
-BRIGHT_SHARES, RESOLVED_SHARE = (0.25, 0.06), 0.12
+NEIGHBOURS = 5  # that are tried as a piece's partner, among all and among each kind below
+BRIGHT_FLUXES = (40.0, 200.0)  # in σ × beams; in the simulator, about 25% and 7% are brighter
+RESOLVED_EXTENT = 2.0  # flux over peak
 DENSITY_CELL, DENSITY_CELLS = 20, 21  # pixels a cell, and cells a side of the counted square
 _ALONG_LINK = np.linspace(0, 1, 18)[1:-1]
 _RINGS = np.outer([4, 6.5, 9], np.exp(2j * np.pi * np.arange(12) / 12))
@@ -114,7 +115,7 @@ def piece_evidence(patch: Patch, pieces: Pieces) -> np.ndarray:
         threats[rows, worst].clip(-9),
         np.log(heights[bright]),
         np.log(distance.clip(3, 300)),
-        np.log(pieces.noises / np.median(patch.noise[::8, ::8])),
+        np.log(pieces.noises) - _usual_log_noises(patch, pieces),
         holes.min(axis=(1, 2)).clip(-10),
         np.sqrt(np.square(holes).mean(axis=(1, 2))).clip(0, 5),
         np.full(len(pieces), patch.is_clipped),
@@ -192,31 +193,45 @@ def _third_pieces(
 
 
 def _candidate_pairs(pieces: Pieces) -> np.ndarray:
-    """Neighbours among all pieces, and among the bright and the resolved, which reach farther."""
-    by_flux, by_extent = np.argsort(-pieces.fluxes), np.argsort(-pieces.fluxes / pieces.peaks)
-    shares = [(by_flux, share) for share in (1, *BRIGHT_SHARES)] + [(by_extent, RESOLVED_SHARE)]
+    """Neighbours among all pieces, and among the bright and the resolved, which reach farther.
+
+    Each kind has a fixed limit, so that a piece's partners do not depend on the rest of its tile.
+    """
+    kinds = [np.ones(len(pieces), bool)]
+    if len(pieces) > NEIGHBOURS + 1:  # or every pair is tried already
+        kinds += [pieces.fluxes > least * pieces.noises for least in BRIGHT_FLUXES]
+        kinds += [pieces.fluxes > RESOLVED_EXTENT * pieces.peaks]
     pairs = [pieces.touching]
-    for order, share in shares if len(pieces) > NEIGHBOURS + 1 else shares[:1]:
-        chosen = order[: max(round(share * len(order)), NEIGHBOURS)]
+    for chosen in map(np.flatnonzero, kinds):
         distances, others = nearest(pieces.centres[chosen], pieces.centres[chosen], NEIGHBOURS + 1)
         rows, columns = np.nonzero((distances > 0) & (distances < MAX_LINK))
         pairs.append(np.c_[chosen[rows], chosen[others[rows, columns]]])
     return np.concatenate(pairs)
 
 
+def _usual_log_noises(patch: Patch, pieces: Pieces) -> np.ndarray:
+    """The mean of log σ in the square around each piece."""
+    logs = np.log(patch.noise[::DENSITY_CELL, ::DENSITY_CELL])
+    return _summed_around(logs, pieces) / _summed_around(np.ones_like(logs), pieces)
+
+
 def _densities(patch: Patch, pieces: Pieces) -> np.ndarray:
     """Of islands around each piece. One imagined island keeps an empty image from giving 0."""
     seen = (~patch.blank[::DENSITY_CELL, ::DENSITY_CELL]).astype(np.float32)
-    counts, cells = np.zeros_like(seen), pieces.summits / DENSITY_CELL
-    rows, columns = cells.imag.astype(int), cells.real.astype(int)
+    counts, (rows, columns) = np.zeros_like(seen), _cells_of(pieces)
     firsts = np.unique(pieces.islands, return_index=True)[1]
     np.add.at(counts, (rows[firsts], columns[firsts]), 1)
-    islands, cells_seen = (
-        cv2.boxFilter(part, -1, (DENSITY_CELLS,) * 2, None, (-1, -1), False, cv2.BORDER_CONSTANT)
-        for part in (counts, seen)
-    )
-    return (
-        ((islands - 2).clip(0) + 1)[rows, columns]
-        / (cells_seen[rows, columns] + 25)
-        / DENSITY_CELL**2
-    )
+    others = (_summed_around(counts, pieces) - 2).clip(0)
+    return (others + 1) / (_summed_around(seen, pieces) + 25) / DENSITY_CELL**2
+
+
+def _summed_around(cells: np.ndarray, pieces: Pieces) -> np.ndarray:
+    square = (DENSITY_CELLS, DENSITY_CELLS)
+    sums = cv2.boxFilter(cells, -1, square, normalize=False, borderType=cv2.BORDER_CONSTANT)
+    return sums[_cells_of(pieces)]
+
+
+def _cells_of(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the column of the cell that holds each summit."""
+    cells = pieces.summits / DENSITY_CELL
+    return cells.imag.astype(int), cells.real.astype(int)
