@@ -142,18 +142,13 @@ def _look(
     planner: Planner, entries: Entries, workers: Workers, folder: Path
 ) -> tuple[list[Mosaic], Choice]:
     """Run the tiles, and then the seams, into ``entries``. Returns each job's mosaic."""
-    tiles = list(planner.tile_jobs())
-    catalogue = planner.catalogue
-    if catalogue:
-        _require_rows_on_images([job for _, job in tiles], len(catalogue.table))
+    tiles = _run_tiles(planner, entries, workers, folder)
 
     def choose() -> Choice:
-        if catalogue:
-            return choose_for_rows(entries, catalogue, len(tiles))
+        if planner.catalogue:
+            return choose_for_rows(entries, planner.catalogue, len(tiles))
         return choose_among_found(entries, len(tiles))
 
-    workers.say(f"Classifying {len(tiles):,} tiles of {len(planner.mosaics):,} images")
-    entries.add(finish_jobs([job for _, job in tiles], folder, workers))
     choice = choose()
     looks = list(second_looks(planner, tiles, entries, choice))
     if looks:
@@ -162,6 +157,22 @@ def _look(
         entries.add(finish_jobs([look.job for look in looks], folder / "seams", workers))
         choice = choose()
     return [mosaic for mosaic, _ in tiles] + [look.mosaic for look in looks], choice
+
+
+def _run_tiles(
+    planner: Planner, entries: Entries, workers: Workers, folder: Path
+) -> list[tuple[Mosaic, np.ndarray]]:
+    """Returns each tile's mosaic and the box that it showed."""
+    planned = list(planner.tile_jobs())
+    tiles = [(mosaic, job.cut.box) for mosaic, job in planned]
+    jobs = [job for _, job in planned]
+    if planner.catalogue:
+        _require_rows_on_images(jobs, len(planner.catalogue.table))
+    workers.say(f"Classifying {len(jobs):,} tiles of {len(planner.mosaics):,} images")
+    checkpoints = finish_jobs(jobs, folder, workers)
+    del planned, jobs  # whose rows are as large as the catalogue
+    entries.add(checkpoints)
+    return tiles
 
 
 def _require_rows_on_images(jobs: Sequence[Job], total: int) -> None:

@@ -27,16 +27,16 @@ class SecondLook:
 
 
 def second_looks(
-    planner: Planner, planned: Sequence[tuple[Mosaic, Job]], entries: Entries, choice: Choice
+    planner: Planner, planned: Sequence[tuple[Mosaic, np.ndarray]], entries: Entries, choice: Choice
 ) -> Iterator[SecondLook]:
-    """Jobs that show more of the sky around such galaxies than the ``planned`` ones did."""
+    """Jobs that show more of the sky around such galaxies than the ``planned`` boxes did."""
     if len(planned) == 1 and len(planner.mosaics) == 1 and planner.catalogue is None:
         return
     summaries = entries.summaries
     doubtful = _doubtful(planned, summaries, choice)
     members = _given_positions(planner, choice, doubtful)
     for job in np.unique(summaries["job"][doubtful]).tolist():
-        mosaic, first = planned[job]
+        mosaic, shown = planned[job]
         own = doubtful[summaries["job"][doubtful] == job]
         boxes = np.array([_box(mosaic, summaries["box"][e], members.get(e)) for e in own.tolist()])
         fits = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) < MAX_TILE  # and is not NaN
@@ -44,7 +44,7 @@ def second_looks(
             home = planner.with_neighbours(mosaic, padded(span, reach * mosaic.grid.zoom))
             # A galaxy that is cut is worth a step in the noise, which the first look avoided.
             may_go_on = bool(home.neighbours) and bool(summaries["is_cut"][inside].any())
-            shows_more = _shows_more(home.cut(span, reach).box, first.cut.box)
+            shows_more = _shows_more(home.cut(span, reach).box, shown)
             if may_go_on or shows_more or np.isin(inside, choice.orphaned).any():
                 margin = max(reach, mosaic.margin)
                 job_around = planner.job_around(home, span, margin, needs_same_noise=not may_go_on)
@@ -52,7 +52,7 @@ def second_looks(
 
 
 def _doubtful(
-    planned: Sequence[tuple[Mosaic, Job]], summaries: np.ndarray, choice: Choice
+    planned: Sequence[tuple[Mosaic, np.ndarray]], summaries: np.ndarray, choice: Choice
 ) -> np.ndarray:
     """The orphaned entries, and the chosen ones that are cut or that outreach a tile's margin."""
     is_chosen = np.zeros(len(summaries) + 1, bool)
