@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -163,7 +164,7 @@ def _run_tiles(
     planner: Planner, entries: Entries, workers: Workers, folder: Path
 ) -> list[tuple[Mosaic, np.ndarray]]:
     """Returns each tile's mosaic and the box that it showed."""
-    planned = list(planner.tile_jobs())
+    planned = list(replace(planner).tile_jobs())  # a copy, whose tree of the rows is then freed
     tiles = [(mosaic, job.cut.box) for mosaic, job in planned]
     jobs = [job for _, job in planned]
     if planner.catalogue:
