@@ -141,7 +141,7 @@ def test_regridding_agrees_with_reproject(cards):
     smooth = (np.sin(X / 7) * np.cos(Y / 5 + X / 20)).astype("f4")
     hdu = image(smooth, CTYPE1="RA---SIN", CTYPE2="DEC--SIN", **cards)
     cut = central_cut(as_image(hdu), 30)
-    ours, _ = cut._resampled(np.array(cut.pixels), np.ones(cut.pixels.shape, bool))
+    ours, _, _ = cut.own_pixels()
     target = sky_header(ours.shape, POSITION)
     target["CRPIX1"], target["CRPIX2"] = cut.from_image(np.array([100.0, 100.0])) + 1
     theirs = reproject_interp((smooth, WCS(hdu.header)), WCS(target), ours.shape, order="bicubic")[
