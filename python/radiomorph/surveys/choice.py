@@ -65,7 +65,9 @@ def choose_among_found(entries: Entries, tile_jobs: int) -> Choice:
     matches = same_pieces(entries.sources["footprint"], entries.source_jobs)
     matches = matches[(owners[matches] >= 0).all(axis=1)]
     rivals = owners[matches]
-    is_chosen = _unbeaten(rivals, _best_first(entries.summaries, rivals, tile_jobs).argsort())
+    ranks = _best_first(entries.summaries, rivals, tile_jobs).argsort()
+    shared = np.arange(len(rivals)).repeat(2)  # each match is a row that both its entries claim
+    is_chosen = _winners(shared, ranks[rivals].ravel(), count)[ranks] == ranks
     is_row = np.append(is_chosen, False)[owners]
     is_covered = is_row | (owners < 0)
     is_covered[matches[is_row[matches].any(axis=1)]] = True
@@ -114,20 +116,6 @@ def _winners(rows: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray:
         is_open = ~is_taken & (winners[ranks] == ranks)
         rows, ranks = rows[is_open], ranks[is_open]
     return winners
-
-
-def _unbeaten(rivals: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Whether each entry is chosen. It is, unless a better rival is."""
-    is_swapped = ranks[rivals[:, 0]] > ranks[rivals[:, 1]]
-    better, worse = np.where(is_swapped[:, None], rivals[:, ::-1], rivals).T
-    is_left = np.ones(len(ranks), bool)
-    while len(better):
-        is_safe = np.ones(len(ranks), bool)
-        is_safe[worse] = False
-        is_left[worse[is_safe[better]]] = False
-        is_open = is_left[better] & is_left[worse]
-        better, worse = better[is_open], worse[is_open]
-    return is_left
 
 
 def _least(owners: np.ndarray, values: np.ndarray, count: int, start: float) -> np.ndarray:
