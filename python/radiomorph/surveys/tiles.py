@@ -61,8 +61,7 @@ class Planner:
 
     def _found_jobs(self, mosaic: Mosaic) -> Iterator[Job]:
         for tile in _tiles(mosaic):
-            cut = mosaic.cut(tile, mosaic.margin, needs_same_noise=True)
-            yield Job(cut, tile, self.model, self.grouping, None)
+            yield self.job_around(mosaic, tile, mosaic.margin, needs_same_noise=True)
 
     def _listed_jobs(self, mosaic: Mosaic) -> Iterator[Job]:
         rows = self._rows_in(mosaic, mosaic.cut(np.r_[0, 0, mosaic.size], 2 * mosaic.margin).box)
