@@ -53,6 +53,14 @@ def test_the_level_follows_the_background(case):
     assert np.percentile(noise, [1, 99]) == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("border", [np.s_[:8], np.s_[-8:], np.s_[:, :8], np.s_[:, -8:]])
+def test_a_trough_along_the_border_leaves_the_level_flat(border):
+    pixels = beam_noise(SHAPE, np.random.default_rng(0)).astype("f4")
+    pixels[border] -= 5
+    level, _ = level_and_noise(pixels, np.zeros(SHAPE, bool))
+    assert np.abs(level).max() < 0.25
+
+
 @pytest.mark.parametrize("phase", [0, 0.8, 1.6, 3.1, 3.9, 4.7])
 def test_a_stripe_at_the_border_is_no_bowl(phase):
     pixels = 50 * np.sin(X / 3 + phase) + beam_noise(SHAPE, np.random.default_rng(0))
