@@ -108,10 +108,10 @@ def test_a_crowded_sky_wider_than_the_margins_gives_the_same_sure_galaxies(seed,
         assert_among(hdu, one[is_sure], other)
 
 
-@settings(max_examples=12)
-@given(SEEDS, CUTS)
-def test_a_crop_keeps_each_galaxy_or_says_that_it_is_cut(seed, corner):
-    hdu, _ = random_sky(seed)
+@settings(max_examples=30)
+@given(SEEDS, CUTS, st.sampled_from([KINDS[:2], KINDS[2:], KINDS]))
+def test_a_crop_keeps_each_galaxy_or_says_that_it_is_cut(seed, corner, kinds):
+    hdu, _ = random_sky(seed, kinds)
     whole = safe(survey(hdu, prior="equal").galaxies)
     found = safe(survey(cropped(hdu, 0, 0, *corner), prior="equal").galaxies)
     assert_among(hdu, found[found["status"] != "edge"], whole)
@@ -119,7 +119,33 @@ def test_a_crop_keeps_each_galaxy_or_says_that_it_is_cut(seed, corner):
     assert len(found) >= is_inside.sum()
 
 
+@pytest.mark.parametrize("seed", [10, 39, 55, 68, 73, 78])
+def test_a_bent_tail_is_not_joined_to_a_far_stranger(seed):
+    """In each of these skies, the judge alone takes a tail for the lobe of a giant."""
+    hdu, hosts = random_sky(seed, KINDS)
+    galaxies = safe(survey(hdu, prior="equal").galaxies)
+    assert len(galaxies) == len(hosts)
+    assert "doubtful group" in galaxies["status"]
+
+
 SHAPE = (200, 300)
+
+
+@pytest.mark.parametrize("between", ["host", "bridge", "nothing"])
+def test_far_lobes_of_unlike_flux_need_something_between_them_or_are_doubtful(between):
+    sky = double(SHAPE, 150, 100, half=35) * np.where(np.arange(300) < 150, 3, 0.33)
+    hdu = observed(sky + (between == "bridge") * 1.2 * blob(SHAPE, 150, 100, 40, 3))
+    catalogue = listed(hdu, [(150, 100)]) if between == "host" else None
+    galaxies = safe(survey(hdu, catalogue).galaxies)
+    if between == "nothing":
+        assert list(galaxies["status"]) == ["doubtful group"] * 2
+    else:
+        assert list(galaxies["size"]) == [pytest.approx(70 * PIXEL, rel=0.1)]
+
+
+def test_twin_lobes_with_nothing_between_them_are_one_galaxy():
+    [galaxy] = safe(survey(observed(double(SHAPE, 150, 100, half=60))).galaxies)
+    assert galaxy["size"] == pytest.approx(120 * PIXEL, rel=0.1)
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -33,6 +33,9 @@ JOIN_ABOVE = 0.5
 # Astronomers count a touching piece as a member far more often than the simulations do, most of all
 # a close one. These odds favour joining it, but leave the group's stated probability alone.
 TOUCHING_ODDS, CLOSE_ODDS, CLOSE_BEAMS = 300.0, 10_000.0, 5.5
+# The judge takes some bent tails for the lobes of giants. These odds are against a join across a
+# wide gap that nothing supports. A pair that only they keep apart is doubtful.
+UNSUPPORTED_ODDS = 0.1
 MAX_HOST_SHARE = 0.5  # of the bright pieces: a list with a row on more is one of components
 BRIGHT_SIGMA = 10.0  # no list of components lacks such a peak, and few stripes reach it
 CERTAIN = 0.98  # such a pair need not wait to be each other's likeliest
@@ -59,7 +62,9 @@ def associate(patch: Patch, listed: np.ndarray) -> Association:
     saddles = links.saddles * (pieces.peaks / pieces.noises)[links.pairs].min(axis=1)
     is_close = np.abs(np.subtract(*pieces.summits[links.pairs].T)) < CLOSE_BEAMS * PIXELS_A_BEAM
     odds = np.where(saddles > EDGE_SIGMA, np.where(is_close, CLOSE_ODDS, TOUCHING_ODDS), 1)
-    groups, confidences = grow(pieces, links, hosts, spurious, lambda rows, _: judge(rows), odds)
+    groups, confidences = grow(
+        pieces, links, hosts, spurious, lambda rows, _: judge(rows), odds, UNSUPPORTED_ODDS
+    )
     return Association(pieces, groups, confidences, spurious)
 
 
@@ -98,11 +103,13 @@ def grow(
     spurious: np.ndarray,
     verdicts: Verdicts,
     odds: np.ndarray | float = 1,
+    unsupported_odds: float = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each piece's group; and the chance of that group's weakest join, and of no missed one."""
     count = len(pieces)
     numbers, weakest = np.arange(count), np.ones(count)
     has_changed, chances = np.ones(count, bool), np.zeros(len(links.pairs))
+    is_unsupported = np.zeros(len(links.pairs), bool)
     by_gap = links.gaps.argsort(kind="stable")
     while True:
         open_links = _shortest_links(numbers[links.pairs], by_gap)
@@ -110,18 +117,31 @@ def grow(
         if len(stale := open_links[has_changed[ends].any(axis=1)]):
             groups = groups_of(pieces, numbers)
             evidence = pair_evidence(pieces, groups, links, stale, hosts, spurious)
-            chances[stale] = verdicts(evidence, stale)
-        chance, best = chances[open_links], np.zeros(count)
-        favour = (odds * chances / (odds * chances + 1 - chances))[open_links]
-        np.maximum.at(best, ends, favour[:, None])
-        is_mutual = (favour[:, None] == best[ends]).all(axis=1)
+            chances[stale] = verdicts(evidence.rows, stale)
+            is_unsupported[stale] = evidence.is_unsupported
+        favours = _with_odds(chances, odds * np.where(is_unsupported, unsupported_odds, 1))
+        chance, favour = chances[open_links], favours[open_links]
+        is_mutual = (favour[:, None] == _highest(favour, ends, count)[ends]).all(axis=1)
         joins = np.flatnonzero((chance > CERTAIN) | (is_mutual & (favour > JOIN_ABOVE)))
         if not len(joins):
-            return numbers, (weakest * (1 - best))[numbers]
+            missed = _highest(np.maximum(chance, favour), ends, count)
+            return numbers, (weakest * (1 - missed))[numbers]
         joined = connected(ends[joins], count)
         np.minimum.at(weakest, joined, weakest.copy())
         np.minimum.at(weakest, joined[ends[joins, 0]], chance[joins])
         numbers, has_changed = joined[numbers], np.isin(np.arange(count), joined[ends[joins, 0]])
+
+
+def _with_odds(chances: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """The p′ for which p′ / (1 − p′) = odds × p / (1 − p)."""
+    return odds * chances / (odds * chances + 1 - chances)
+
+
+def _highest(values: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+    """For each of ``count`` groups, the highest value among the links that end at it, or 0."""
+    highest = np.zeros(count)
+    np.maximum.at(highest, ends, values[:, None])
+    return highest
 
 
 def connected(pairs: np.ndarray, count: int) -> np.ndarray:

@@ -19,6 +19,12 @@ NEIGHBOURS = 5  # that are tried as a piece's partner, among all and among each 
 BRIGHT_FLUXES = (40.0, 200.0)  # in σ × beams; in the simulator, about 25% and 7% are brighter
 RESOLVED_EXTENT = 2.0  # flux over peak
 DENSITY_CELL, DENSITY_CELLS = 20, 21  # pixels a cell, and cells a side of the counted square
+# What speaks for a join across a wide gap. Chosen on simulations, and on painted real galaxies.
+WIDE_GAP = 15 * PIXELS_A_BEAM
+BRIDGE_GLOW = 0.6  # in σ
+ON_HOST = 2 * PIXELS_A_BEAM
+MIDWAY = 0.25  # of the distance between the two, from their middle
+TWIN_FLUX_RATIO, TWIN_PIECES = 8.0, 2  # the most for two lobes; a bent tail often has three pieces
 _ALONG_LINK = np.linspace(0, 1, 18)[1:-1]
 _RINGS = np.outer([4, 6.5, 9], np.exp(2j * np.pi * np.arange(12) / 12))
 
@@ -46,6 +52,14 @@ class Groups:
     spreads: np.ndarray
     stretches: np.ndarray
     brightest: np.ndarray  # piece
+
+
+@dataclass(frozen=True)
+class PairEvidence:
+    """Each array has an entry a link."""
+
+    rows: np.ndarray  # for the judge
+    is_unsupported: np.ndarray  # a wide gap, with no bridge, core, host or twin lobes
 
 
 def groups_of(pieces: Pieces, numbers: np.ndarray) -> Groups:
@@ -130,7 +144,7 @@ def pair_evidence(
     chosen: np.ndarray,
     hosts: np.ndarray,
     spurious: np.ndarray,
-) -> np.ndarray:
+) -> PairEvidence:
     """For whether the two groups at the ends of each ``chosen`` link are one galaxy."""
     ends = groups.of_pieces[links.pairs[chosen]]
     ends = np.take_along_axis(ends, np.argsort(-groups.fluxes[ends], axis=1), 1)
@@ -169,7 +183,16 @@ def pair_evidence(
         np.minimum(middle_host[:, 0] / distance, 1.5),
         *np.log(middle_host.T),
     ]
-    return np.column_stack([*of_each, *of_both, *_third_pieces(groups, ends, distance)])
+    third_offsets, third_ratios = _third_pieces(groups, ends, distance)
+    has_bridge = links.bridges[chosen] > BRIDGE_GLOW
+    has_core = third_offsets[:, 0] < MIDWAY
+    has_host = (own_host.min(axis=1) < ON_HOST) | (middle_host[:, 0] < MIDWAY * distance)
+    are_alike = groups.fluxes[ends[:, 0]] < TWIN_FLUX_RATIO * groups.fluxes[ends[:, 1]]
+    are_twins = are_alike & (groups.counts[ends] <= TWIN_PIECES).all(axis=1)
+    return PairEvidence(
+        rows=np.column_stack([*of_each, *of_both, third_offsets, third_ratios]),
+        is_unsupported=(gaps > WIDE_GAP) & ~(has_bridge | has_core | has_host | are_twins),
+    )
 
 
 def _third_pieces(
