@@ -195,6 +195,12 @@ def test_a_lobe_and_a_core_at_the_border_are_not_ok(bridge):
     assert galaxies["status"][galaxies["size"].argmax()] == "edge"
 
 
+def test_the_skirt_of_a_point_beyond_the_border_is_no_sidelobe():
+    hdu = cropped(random_sky(120, KINDS)[0], right=190, top=339)
+    galaxies = safe(survey(hdu).galaxies)
+    assert galaxies["status"][places_of(hdu, galaxies)[:, 0].argmax()] == "edge"
+
+
 def test_a_whole_double_near_the_border_is_ok():
     assert list(safe(survey(observed(double(SHAPE, 265, 100))).galaxies)["status"]) == ["ok"]
 

@@ -30,6 +30,8 @@ def screen(
     """The status, as far as it can be told before any net runs."""
     is_fixed = preparation.view != "scaled"
     is_faint = found.peak < MIN_PEAK_SIGMA * stamp.noise
+    # What a border leaves of a source's skirt is as thin as a sidelobe.
+    is_sidelobe = sidelobe_probability > MAX_SIDELOBE_PROBABILITY and not _peaks_at_blank(stamp)
     doubts = {
         statuses.DOUBTFUL_GROUP: group_probability < MIN_GROUP_PROBABILITY,
         statuses.OTHER_BEAM: is_fixed and is_coarser(grid, preparation),
@@ -38,10 +40,15 @@ def screen(
         statuses.FAINT: is_faint and found.flux < MIN_FLUX_SIGMA * found.flux_error,
         statuses.EDGE: is_cut,
         statuses.BEAM_GUESSED: grid.is_beam_guessed,
-        statuses.SIDELOBE: sidelobe_probability > MAX_SIDELOBE_PROBABILITY,
+        statuses.SIDELOBE: is_sidelobe,
         statuses.ARTEFACT: _is_artefact(stamp),
     }
     return statuses.worst(statuses.OK, *(status for status, holds in doubts.items() if holds))
+
+
+def _peaks_at_blank(stamp: Stamp) -> bool:
+    row, column = stamp.summit
+    return bool(stamp.blank[row - 1 : row + 2, column - 1 : column + 2].any())
 
 
 def _is_artefact(stamp: Stamp) -> bool:
@@ -51,7 +58,7 @@ def _is_artefact(stamp: Stamp) -> bool:
     peak = near[1, 1]
     if _has_hole(stamp, max(MAX_HOLE_RATIO * peak, HOLE_SIGMA * stamp.noise)):
         return True
-    if stamp.blank[row - 1 : row + 2, column - 1 : column + 2].any():
+    if _peaks_at_blank(stamp):
         return False
     shoulder = shoulder_of(near)
     shoulder = max(shoulder, 3 * stamp.noise) if stamp.is_clipped else shoulder + stamp.noise
