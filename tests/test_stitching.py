@@ -37,6 +37,16 @@ def test_a_neighbour_with_a_far_tangent_point_is_put_in_its_place(tmp_path):
         assert centroid == pytest.approx(place, abs=0.15)
 
 
+def test_a_tile_of_parts_of_one_image_has_that_images_pixels(tmp_path):
+    hdu = observed(double((400, 400), 200, 200))
+    whole = first_tile([hdu], tmp_path).read()
+    parts = [cropped(hdu, left=200), cropped(hdu, right=200)]
+    cut = first_tile(parts, tmp_path)
+    left, bottom = cut.from_image(np.array([-200, 0])).astype(int)
+    pixels = cut.read().pixels[bottom : bottom + 400, left : left + 400]
+    assert np.abs(pixels - whole.pixels).max() < 0.1 * NOISE
+
+
 def halves(sky, noise):
     """The left half of a sky, and its right half with another noise."""
     return [cropped(observed(sky), right=200), cropped(observed(sky, 1, noise=noise), left=200)]

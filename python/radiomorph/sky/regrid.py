@@ -126,6 +126,8 @@ class Cut:
         matrix = np.c_[self.matrix[:, :2], self.from_image(self.corner)]
         if (matrix == np.eye(2, 3)).all() and box.shape[::-1] == self.size:
             return box
+        is_shift = (matrix[:, :2] == np.eye(2)).all() and (matrix % 1 == 0).all()
+        how = cv2.INTER_NEAREST if is_shift else how  # by whole pixels, so the values are the same
         return cv2.warpAffine(box, matrix, self.size, flags=how, borderMode=border)
 
 
