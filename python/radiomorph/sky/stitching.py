@@ -55,10 +55,10 @@ class StitchedCut(Cut):
         """Give blank pixels the neighbour's values, in place."""
         if (box := self._fillable(blank, neighbour)) is None:
             return
-        places = self._places(box, neighbour)
-        needed = padded(box_around(places), KERNEL_REACH * neighbour.grid.zoom)
+        nodes = self._nodes(box, neighbour)
+        needed = padded(box_around(nodes), KERNEL_REACH * neighbour.grid.zoom)
         part_box, part = part_of(neighbour.pixels, needed.round())
-        warp = partial(_remapped, (places - part_box[:2]).astype(np.float32))
+        warp = partial(_remapped, *_between(nodes - part_box[:2], box))
         theirs, their_blank, clipping = on_grid(part, neighbour.grid, warp)
         if bool(clipping) != is_clipped:
             return
@@ -68,8 +68,8 @@ class StitchedCut(Cut):
         is_new = my_blank & ~their_blank
         if self.needs_same_noise and _is_step(mine, ~my_blank, theirs, is_new):
             return
-        mine[is_new] = theirs[is_new]
-        my_blank[is_new] = False
+        np.copyto(mine, theirs, where=is_new)
+        my_blank &= their_blank
 
     def _fillable(self, blank: np.ndarray, neighbour: Neighbour) -> list[int] | None:
         """A box of the cut, around the blank pixels that the neighbour may have."""
@@ -84,8 +84,8 @@ class StitchedCut(Cut):
         box = np.array([left + x, bottom + y, left + x + width, bottom + y + height])
         return padded(box, SEAM_WIDTH).clip(0, self.size * 2).astype(int).tolist()
 
-    def _places(self, box: list[int], neighbour: Neighbour) -> np.ndarray:
-        """For each pixel in a box of the cut, its (x, y) in the neighbour's box.
+    def _nodes(self, box: list[int], neighbour: Neighbour) -> np.ndarray:
+        """For a grid of places over a box of the cut, their (x, y) in the neighbour's box.
 
         Two projections differ by more than a turn and a scale, so no one matrix would do.
         """
@@ -96,9 +96,7 @@ class StitchedCut(Cut):
         nodes = np.stack(np.meshgrid(xs, ys), axis=-1)
         in_image = self.to_image(nodes.reshape(-1, 2))
         in_theirs = _converted(in_image, self.grid, neighbour.grid) - neighbour.corner
-        in_theirs = np.nan_to_num(in_theirs, nan=-1e4).reshape(nodes.shape).astype(np.float32)
-        places = cv2.resize(in_theirs, None, fx=STEP, fy=STEP)
-        return places[STEP : STEP + top - bottom, STEP : STEP + right - left]
+        return np.nan_to_num(in_theirs, nan=-1e4).reshape(nodes.shape)
 
 
 def stitched_cut(
@@ -132,8 +130,18 @@ def _converted(places: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     return target.coordinates.to_pixels(source.coordinates.to_sky(places))
 
 
-def _remapped(places: np.ndarray, pixels: np.ndarray, how: int, border: int) -> np.ndarray:
-    return cv2.remap(pixels, places[..., 0], places[..., 1], how, borderMode=border)
+def _between(nodes: np.ndarray, box: list[int]) -> list[np.ndarray]:
+    """The x and the y of each pixel of the box, interpolated from the nodes'."""
+    left, bottom, right, top = box
+    inside = np.s_[STEP : STEP + top - bottom, STEP : STEP + right - left]
+    axes = np.moveaxis(nodes, -1, 0).astype(np.float32, order="C")
+    return [cv2.resize(axis, None, fx=STEP, fy=STEP)[inside] for axis in axes]
+
+
+def _remapped(
+    xs: np.ndarray, ys: np.ndarray, pixels: np.ndarray, how: int, border: int
+) -> np.ndarray:
+    return cv2.remap(pixels, xs, ys, how, borderMode=border)
 
 
 def _is_step(
