@@ -18,6 +18,7 @@ from radiomorph.read.coordinates import Coordinates, sky_cards
 from radiomorph.results.images import sky_header
 
 MOSAICS, ROWS_EACH, SIDE, SOURCES_EACH = 1000, 10_000, 300, 100
+FIRST_SIDES = 1550, 1150  # of one of its mosaics, in pixels
 PYBDSF = """
 import sys, numpy
 # PyBDSF 1.14 crosses 2-D vectors, which NumPy 2.5 refuses.
@@ -47,6 +48,25 @@ def crowded(scratch: Path) -> None:
                 f"PyBDSF finding them: {theirs:.1f} s, {megabytes:.0f} MB, {theirs / seconds:.1f}x",
                 flush=True,
             )
+
+
+def adjoining(scratch: Path) -> None:
+    """A sky as sparse as FIRST's: whole, and as 16 mosaics that each have their own projection."""
+    width, height = FIRST_SIDES
+    field = Field((4 * height, 4 * width), np.random.default_rng(0))
+    field.add_compact(100 * (5.4 / 3600) ** 2)
+    pixels, header = field.observed(), sky_header(field.shape, (150, 20), 1.8, 5.4)
+    fits.writeto(scratch / "whole.fits", pixels, header)
+    (scratch / "parts").mkdir()
+    for row, column in np.ndindex(4, 4):
+        part = pixels[row * height :, column * width :][:height, :width]
+        middle = np.array([[(column + 0.5) * width, (row + 0.5) * height]]) - 0.5
+        [position] = Coordinates(sky_cards(header, (1, 2))).to_sky(middle)
+        its_header = sky_header(part.shape, tuple(position), 1.8, 5.4)
+        fits.writeto(scratch / f"parts/{row}{column}.fits", part, its_header)
+    for name in ("whole.fits", "parts"):
+        seconds, megabytes, _ = timed(*RADIOMORPH, "survey", name, "-o", "out.fits", cwd=scratch)
+        print(f"A sparse sky, {name}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
 
 
 def write_survey(folder: Path, count: int) -> None:
@@ -85,6 +105,6 @@ def whole(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (crowded, whole):
+    for part in (crowded, adjoining, whole):
         with tempfile.TemporaryDirectory() as work:
             part(Path(work))
