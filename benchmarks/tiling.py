@@ -1,4 +1,4 @@
-"""How often a galaxy is the same when its sky comes in small tiles, or as four mosaics."""
+"""How often a galaxy is the same with its sky in small tiles, as four mosaics, or cropped."""
 
 from collections import defaultdict
 from itertools import pairwise, product
@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 from astropy.io import fits
+from astropy.table import vstack
 from real_sources import as_hdu, data_folder
 
 from radiomorph import survey
@@ -57,19 +58,27 @@ def has_twin(galaxy, others):
     return bool(gaps.min() < slack and is_alike)
 
 
+def uncut(crop):
+    """The galaxies that a crop, surveyed alone, does not put at an edge."""
+    galaxies = survey(crop, prior="equal").galaxies
+    return galaxies[(galaxies["snr"] > MIN_SNR) & (galaxies["status"] != "edge")]
+
+
 def compare(name, hdus):
     hits = defaultdict(list)
     for hdu in hdus:
-        whole = survey(hdu, prior="equal").galaxies
-        whole = whole[whole["snr"] > MIN_SNR]
-        ways = {"four mosaics": survey(list(quarters(hdu)), prior="equal").galaxies}
+        every, parts = survey(hdu, prior="equal").galaxies, list(quarters(hdu))
+        whole = every[every["snr"] > MIN_SNR]
+        ways = {"four mosaics": (whole, survey(parts, prior="equal").galaxies)}
         with patch.object(tiles, "TILE", SMALL_TILE):
-            ways["small tiles"] = survey(hdu, prior="equal").galaxies
-        for way, found in ways.items():
-            is_same = np.array([has_twin(galaxy, found) for galaxy in whole])
+            ways["small tiles"] = whole, survey(hdu, prior="equal").galaxies
+        crops = vstack([uncut(part) for part in parts], metadata_conflicts="silent")
+        ways["crops"] = crops, every
+        for way, (galaxies, others) in ways.items():
+            is_same = np.array([has_twin(galaxy, others) for galaxy in galaxies], bool)
             hits[way, "all"] += is_same.tolist()
-            hits[way, "ok"] += is_same[whole["status"] == "ok"].tolist()
-            hits[way, "over 5 beams"] += is_same[whole["beams"] > 5].tolist()
+            hits[way, "ok"] += is_same[galaxies["status"] == "ok"].tolist()
+            hits[way, "over 5 beams"] += is_same[galaxies["beams"] > 5].tolist()
     for key, values in hits.items():
         print(name, *key, share_of(values), sep=", ", flush=True)
 
