@@ -58,7 +58,8 @@ class StitchedCut(Cut):
         nodes = self._nodes(box, neighbour)
         needed = padded(box_around(nodes), KERNEL_REACH * neighbour.grid.zoom)
         part_box, part = part_of(neighbour.pixels, needed.round())
-        warp = partial(_remapped, *_between(nodes - part_box[:2], box))
+        xs, ys = _between(nodes - part_box[:2], box)
+        warp = partial(_remapped, xs, ys)
         theirs, their_blank, clipping = on_grid(part, neighbour.grid, warp)
         if bool(clipping) != is_clipped:
             return
