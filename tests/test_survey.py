@@ -264,12 +264,13 @@ def test_a_given_mix_shares_out_the_rest():
 
 
 MANY = [(x, y) for x in range(30, 900, 35) for y in range(30, 650, 35)] + PLACES
-KILLED = """
+KILLS_MIDWAY = """
 import os, sys, radiomorph
 from radiomorph.surveys import checkpoints
 from radiomorph.surveys import tiles
-tiles.TILE, checkpoints.SECONDS_BETWEEN_LINES = 200, 0
-radiomorph.survey(*sys.argv[1:], say=lambda line: ": 3 of" in line and os.kill(os.getpid(), 9))
+tiles.TILE, checkpoints.SECONDS_BETWEEN_LINES = {tile}, 0
+kill = lambda line: ": 3 of" in line and os.kill({victim}, 9)
+radiomorph.survey(*sys.argv[1:], say=kill, **{options!r})
 """
 
 
@@ -282,7 +283,8 @@ def same_answers(first, second):
 
 def test_a_killed_run_resumes(tmp_path, mosaic, monkeypatch):
     catalogue(MANY).write(listed := tmp_path / "list.fits")
-    done = subprocess.run([sys.executable, "-c", KILLED, mosaic, listed, tmp_path / "out.csv"])
+    script = KILLS_MIDWAY.format(tile=200, victim="os.getpid()", options={})
+    done = subprocess.run([sys.executable, "-c", script, mosaic, listed, tmp_path / "out.csv"])
     assert (done.returncode, (tmp_path / "out.csv").exists()) == (-signal.SIGKILL, False)
     monkeypatch.setattr(tiles, "TILE", 200)
     next(tmp_path.glob(".out.csv.work/*/*.npz")).write_bytes(b"")  # as a power cut leaves one
@@ -340,8 +342,7 @@ def test_a_cluster_that_loses_a_worker_and_cannot_see_the_model(mosaic, cluster,
 
 def test_a_lost_scheduler_is_named_and_the_run_resumes(tmp_path, mosaic, cluster):
     address, scheduler, *_ = cluster
-    script = KILLED.replace("os.getpid()", str(scheduler.pid)).replace("200", "100")
-    script = script.replace("say=", f"scheduler={address!r}, say=")
+    script = KILLS_MIDWAY.format(tile=100, victim=scheduler.pid, options={"scheduler": address})
     catalogue(MANY).write(listed := tmp_path / "list.fits")
     command = [sys.executable, "-c", script, mosaic, listed, tmp_path / "out.csv"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
@@ -507,7 +508,7 @@ def test_many_mosaics_each_get_their_own_rows(tmp_path, sky):
 
 
 def test_workers_end_with_a_killed_run(tmp_path, mosaic):
-    script = KILLED.replace("say=", "cores=2, say=")
+    script = KILLS_MIDWAY.format(tile=200, victim="os.getpid()", options={"cores": 2})
     catalogue(MANY).write(listed := tmp_path / "list.fits")
     command = [sys.executable, "-c", script, mosaic, listed, tmp_path / "out.csv"]
     # The pipe closes only when every process that inherited it has gone.
