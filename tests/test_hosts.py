@@ -82,6 +82,18 @@ def test_a_host_that_is_listed_twice_is_one_host():
     assert (row["host_probability"] > 0.98, row["redshift"]) == (True, 0.15)
 
 
+@pytest.mark.parametrize("run", [classify, lambda *given, **how: survey(*given, **how).galaxies])
+def test_a_host_with_no_valid_position_is_named_and_the_others_serve(run, capsys):
+    hosts = listed(HDU, [(9, 9), (20, 20), (60, 60)], name=["A", "B", "C"])
+    run(HDU, hosts=hosts)
+    assert not capsys.readouterr().err
+    hosts["dec"][1] = 95
+    assert "C" in list(run(HDU, hosts=hosts)["host_name"])
+    said = capsys.readouterr().err
+    assert "left out 1 of 3 rows" in said
+    assert "row 2." in said
+
+
 def test_a_group_is_sure_only_where_its_pieces_leave_no_doubt():
     def chance_of(sky):
         return classify(observed(sky))["group_probability"][0]

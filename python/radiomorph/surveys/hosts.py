@@ -9,6 +9,7 @@ import numpy as np
 from astropy.table import MaskedColumn
 
 from radiomorph.core.errors import RadiomorphError
+from radiomorph.core.progress import say_on_stderr
 from radiomorph.read.catalogue import Catalogue, read_catalogue
 from radiomorph.read.coordinates import unit_vectors
 from radiomorph.results.schema import columns
@@ -41,9 +42,15 @@ class Hosts:
     @classmethod
     def read(cls, given: Any) -> Hosts:
         catalogue = read_catalogue(given)
+        name = given if isinstance(given, str | os.PathLike) else "the list of hosts"
         if not len(catalogue.table):
-            name = given if isinstance(given, str | os.PathLike) else "the list of hosts"
             raise RadiomorphError(f"{name}: has no rows. Add some, or give no hosts.")
+        unplaced = np.flatnonzero(np.isnan(catalogue.positions).any(axis=1))
+        if len(unplaced):
+            say_on_stderr(
+                f"{name}: left out {len(unplaced):,} of {len(catalogue.table):,} rows for lack of "
+                f"a valid position. Correct them, starting with row {unplaced[0] + 1:,}."
+            )
         return cls(catalogue)
 
     def match(self, records: np.ndarray) -> Matches:
