@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -84,6 +85,21 @@ def test_a_faint_halo_keeps_its_flux_within_its_error(beams):
     assert ratios.mean() == pytest.approx(1, abs=0.06)
     assert (abs(ratios - 1) < errors).mean() >= 0.5
     assert errors.mean() < 0.15
+
+
+@pytest.mark.parametrize("width", [8, 16])
+def test_a_lobe_of_one_sigma_stays_out_of_a_real_background(real_data, width):
+    lobe, shares = blob(SHAPE, 90, 200, width), []
+    for path in sorted((real_data / "first-more").glob("*.fz"))[::20]:
+        sky = fits.getdata(path).astype("f4")
+        if sky.shape == SHAPE and np.isfinite(sky).all():
+            blank = np.zeros(SHAPE, bool)
+            level, noise = level_and_noise(sky, blank)
+            painted = (np.median(noise) * lobe).astype("f4")
+            taken = level_and_noise(sky + painted, blank)[0] - level
+            shares.append(taken[lobe > 0.1].sum() / painted[lobe > 0.1].sum())
+    assert len(shares) > 10
+    assert np.median(shares) < 1 / 3
 
 
 def test_real_ripples_make_no_large_false_galaxies(real_data):

@@ -17,7 +17,7 @@ WIDEST_SOURCE = 29  # about 77 beams; a wider swell is background
 ZERO_SHARE = 0.1  # of an image
 FAR_WIDTH, WIDE_WIDTH, NEAR_WIDTH = 16.0, 6.0, 2.0
 WIDE_PULL = 0.3  # so that the level under a halo is not taken from the halo's own rim
-BOWL_SIGMAS, BOWL_REACH = 4.0, 4
+BOWL_SIGMAS, BOWL_REACH = 5.0, 4
 BOWL_WIDTHS = (6.0, 4.0, 3.0, 3.0, 2.0, 2.0, 2.0)  # each round fits what the last one left
 MAX_HALO_SHARE = 0.75
 RIDGE = 1e-6  # so that a plane through one row of cells has a solution
@@ -72,11 +72,12 @@ def fitted_level(sky: Cells) -> np.ndarray:
     """The level under cells that are weighted by 1/σ², and have no source left in them.
 
     It is a plane, then what that leaves when widely smoothed, then any bowl that is significant.
+    Only a trough starts that last fit, since a crest alone may be a faint lobe.
     """
     level = _plane(sky)
     level += sky.less(level).mean(FAR_WIDTH)
     level += sky.less(level).mean(WIDE_WIDTH, pull=WIDE_PULL)
-    is_bowl = np.abs(sky.less(level).mean(NEAR_WIDTH)) > BOWL_SIGMAS * sky.error(NEAR_WIDTH)
+    is_bowl = sky.less(level).mean(NEAR_WIDTH) < -BOWL_SIGMAS * sky.error(NEAR_WIDTH)
     if is_bowl.any():
         nearness = blurred(_grown(is_bowl, BOWL_REACH).astype(np.float32), BOWL_REACH)
         share = np.minimum(3 * nearness, 1)  # which falls smoothly to nothing, away from the bowl
