@@ -17,7 +17,7 @@ EDGE_SIGMA = 2.6  # necks that the usual 3σ would only just break
 LISTED_SIGMA = 4.0  # a peak that is enough where the catalogue has a row
 DIFFUSE_BEAMS = 3.0  # an island of this area is real, however low its peak
 DIFFUSE_WIDTH, DIFFUSE_SIGMA = 2.5, 1.7  # smoothing in pixels, and four times what noise keeps
-GLOW_SIGMAS, RIPPLE_WIDTH = 5.0, 6.0  # times the glow's scatter, which is taken over these cells
+GLOW_SIGMAS, RIPPLE_WIDTH = 4.0, 6.0  # times the glow's scatter, which is taken over these cells
 MAX_SADDLE, MIN_DIP_SIGMA = 0.5, 3.0  # to part two peaks: of the lower one, and down from it
 _SQUARE = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
 _WITHIN_A_BEAM = np.array(sorted(_SQUARE[np.abs(_SQUARE) <= PIXELS_A_BEAM], key=abs))
