@@ -4,13 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 from astropy.table import Table
-from real_sources import HOLDOUT, as_hdu, catalogue_of, data_folder, dataset
+from real_sources import HOLDOUT, as_hdu, catalogue_of, data_folder, dataset, first_with_catalogue
 
 from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.scenes import add_real, resized
 from radiomorph.data.simulator.shapes import POINT
-from radiomorph.read.catalogue import read_catalogue
 from radiomorph.read.coordinates import separations
 from radiomorph.scoring.metrics import share_of
 from radiomorph.training.association import paintable
@@ -136,18 +135,11 @@ def giants(real):
 
 
 def first_catalogue():
-    """Raw cutouts in odd degrees of RA, with the FIRST catalogue's rows."""
-    folder, hits = data_folder() / "first-raw", defaultdict(list)
-    listed, labels = read_catalogue(folder / "components.csv"), Table.read(folder / "labels.csv")
-    ratios = []
-    for source in labels[labels["ra"].astype(int) % 2 == 1]:
-        is_own = np.array(listed.table["file"]) == source["file"]
-        rows = listed.table[is_own]
-        if not len(rows):
-            continue
-        offsets = separations(listed.positions[is_own], [source["ra"], source["dec"]])
+    hits = defaultdict(list)
+    for path, source, rows, places in first_with_catalogue():
+        offsets = separations(places, [source["ra"], source["dec"]])
         for how, options in HOWS.items():
-            result = survey(folder / source["file"], rows, **options)
+            result = survey(path, rows, **options)
             near = (offsets < 60) & (rows["p(S)"] < 0.1)
             if source["label"] == "FRII" and near.sum() == 2:
                 hits["catalogued doubles stay whole", how].append(
@@ -163,20 +155,8 @@ def first_catalogue():
                 hits["flagged as no safe source", name] += np.isin(
                     statuses, ["sidelobe", "faint", "no source", "artefact"]
                 ).tolist()
-            for galaxy in result.galaxies:
-                own = rows[result.rows["galaxy"] == galaxy["galaxy"]]
-                if own["p(S)"].max() < 0.1 and galaxy["status"] != "edge":
-                    ratios.append((galaxy["snr"], 1000 * galaxy["flux"] / own["Fint"].sum()))
     for key, values in hits.items():
         print(*key, share_of(values), sep=", ")
-    snr, ratio = np.transpose(ratios)
-    for low, high in ((0, 7), (7, 20), (20, np.inf)):
-        part = ratio[(snr >= low) & (snr < high)]
-        print(
-            f"flux over FIRST's, {low} to {high}σ: quartiles",
-            np.percentile(part, [25, 50, 75]).round(2),
-            len(part),
-        )
 
 
 if __name__ == "__main__":

@@ -4,14 +4,14 @@ The benchmarks that use this take the folder of real data that docs/accuracy.md 
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
-from astropy.table import Table
+from astropy.table import Row, Table
 from astropy.wcs import WCS
 
 from radiomorph.core.labels import FOUR_CLASSES
@@ -20,6 +20,7 @@ from radiomorph.data.sample import Sample, load_galaxies
 from radiomorph.data.sources import Source, list_sources
 from radiomorph.data.split import SAME_SOURCE_ARCSEC, close_pairs, positions_of, without_holdout
 from radiomorph.models.model import Model, load_model
+from radiomorph.read.catalogue import read_catalogue
 from radiomorph.read.tables import read_position_lists
 from radiomorph.results.images import sky_header
 from radiomorph.scoring.metrics import score
@@ -53,6 +54,16 @@ def unseen(folder: str) -> list[tuple[Model, list[Source]]]:
         pairs = close_pairs(positions_of(sources), positions_of(fold.sources), SAME_SOURCE_ARCSEC)
         found.append((model, [sources[number] for number in sorted({i for i, _, _ in pairs})]))
     return found
+
+
+def first_with_catalogue() -> Iterator[tuple[Path, Row, Table, np.ndarray]]:
+    """Raw cutouts in odd degrees of RA: the file, its label, FIRST's rows and their positions."""
+    folder = data_folder() / "first-raw"
+    listed, labels = read_catalogue(folder / "components.csv"), Table.read(folder / "labels.csv")
+    for source in labels[labels["ra"].astype(int) % 2 == 1]:
+        is_own = np.array(listed.table["file"]) == source["file"]
+        if is_own.any():
+            yield folder / source["file"], source, listed.table[is_own], listed.positions[is_own]
 
 
 def balanced(truths: Sequence[str], answers: Sequence[str]) -> str:
