@@ -1,14 +1,14 @@
 """Faint fluxes in real FIRST images: of painted sources, and beside the FIRST catalogue's."""
 
 import numpy as np
-from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.stats import mad_std
 from astropy.wcs import WCS
-from real_sources import as_hdu, catalogue_of, data_folder, first_with_catalogue
+from real_sources import as_hdu, catalogue_of, data_folder, first_with_catalogue, positions
 from scipy.ndimage import map_coordinates
 
 from radiomorph import survey
+from radiomorph.read.coordinates import separations
 from radiomorph.scoring.metrics import share_of
 from radiomorph.sky.beam import BEAM_SIGMA, PIXELS_A_BEAM, beam_area
 
@@ -43,10 +43,10 @@ def painted_ratios(background, width, random):
     shapes = np.exp(-(distances**2) / (2 * (width * BEAM_SIGMA) ** 2))
     hdu = as_hdu(background + np.tensordot(peaks, shapes, 1))
     galaxies, listed = survey(hdu).galaxies, catalogue_of(hdu, places)
-    found = SkyCoord(np.array(galaxies["ra"]), np.array(galaxies["dec"]), unit="deg")
-    nearest, gaps, _ = SkyCoord(listed["ra"], listed["dec"], unit="deg").match_to_catalog_sky(found)
+    gaps = np.array([separations(positions(galaxies), place) for place in positions(listed)])
+    nearest = gaps.argmin(axis=1)
     ours = np.array([galaxies[name].filled()[nearest] for name in ("flux", "flux_error")])
-    ours[:, gaps.arcsec > 5.4] = np.nan  # missed, or joined to something else
+    ours[:, gaps.min(axis=1) > 5.4] = np.nan  # missed, or joined to something else
     sums = np.tensordot(distances < width * PIXELS_A_BEAM, hdu.data, 2) / beam_area() * 16 / 15
     return np.vstack([ours, sums]) / (peaks * width**2)
 
@@ -63,10 +63,10 @@ def painted():
             print(f"  {name}: median {np.nanmedian(ratios):.3f}; within 20% {share_of(is_near)}")
 
 
-def peaks_over_image(path, rows, positions):
+def peaks_over_image(path, rows, on_sky):
     """How many mJy a beam the catalogue's faint points stand above the image at their places."""
     pixels, header = fits.getdata(path, header=True)
-    x, y = WCS(header).celestial.world_to_pixel_values(*positions.T)
+    x, y = WCS(header).celestial.world_to_pixel_values(*on_sky.T)
     excess = np.array(rows["Fpeak"]) - 1000 * map_coordinates(np.nan_to_num(pixels), [y, x])
     return excess[(rows["Fpeak"] < 1.5) & (rows["Maj"] < 4) & (rows["p(S)"] < 0.1)]
 
@@ -74,8 +74,8 @@ def peaks_over_image(path, rows, positions):
 def catalogued():
     """Galaxies that are not at an edge, and whose rows are all unlikely to be sidelobes."""
     measured, excesses = [], []
-    for path, _, rows, positions in first_with_catalogue():
-        excesses.extend(peaks_over_image(path, rows, positions))
+    for path, _, rows, on_sky in first_with_catalogue():
+        excesses.extend(peaks_over_image(path, rows, on_sky))
         result = survey(path, rows)
         for galaxy in result.galaxies:
             own = rows[result.rows["galaxy"] == galaxy["galaxy"]]

@@ -4,7 +4,15 @@ from collections import defaultdict
 
 import numpy as np
 from astropy.table import Table
-from real_sources import HOLDOUT, as_hdu, catalogue_of, data_folder, dataset, first_with_catalogue
+from real_sources import (
+    HOLDOUT,
+    as_hdu,
+    catalogue_of,
+    data_folder,
+    dataset,
+    first_with_catalogue,
+    positions,
+)
 
 from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
@@ -16,10 +24,6 @@ from radiomorph.training.association import paintable
 
 PER_BEAM = (5.4 / 3600) ** 2  # square degrees
 HOWS = {"fitted": {}, "islands alone": {"grouping": False}}
-
-
-def positions(table):
-    return np.c_[np.array(table["ra"]), np.array(table["dec"])]
 
 
 def emu():

@@ -78,8 +78,12 @@ def as_hdu(pixels: np.ndarray) -> fits.PrimaryHDU:
 
 
 def catalogue_of(hdu: fits.PrimaryHDU, places: Sequence[complex]) -> Table:
-    positions = WCS(hdu.header).pixel_to_world_values(np.real(places), np.imag(places))
-    return Table(positions, names=("ra", "dec"))
+    on_sky = WCS(hdu.header).pixel_to_world_values(np.real(places), np.imag(places))
+    return Table(on_sky, names=("ra", "dec"))
+
+
+def positions(table: Table) -> np.ndarray:
+    return np.c_[np.array(table["ra"]), np.array(table["dec"])]
 
 
 def with_pixels(source: Source, change, turn: float = 0) -> object:
