@@ -73,7 +73,9 @@ class Field:
         )
         stamp = shape.render(xs - place.real, ys - place.imag, self.beam)
         flux = snr / float(stamp.max())
-        return self._add(stamp * flux, xs[0], ys[0], Painted(shape.kind, place, snr, flux, shape))
+        return self.add_stamp(
+            stamp * flux, xs[0], ys[0], Painted(shape.kind, place, snr, flux, shape)
+        )
 
     def add_galaxy(
         self, kind: str, place: complex, beams: float, snr: float, textbook: bool = False
@@ -87,7 +89,9 @@ class Field:
         left, bottom = round((place - middle).real), round((place - middle).imag)
         stamp = image.astype(np.float32) * (snr / float(image.max()))
         flux = float(stamp.sum()) / beam_area(self.beam)
-        return self._add(stamp, left, bottom, Painted(kind, middle + left + 1j * bottom, snr, flux))
+        return self.add_stamp(
+            stamp, left, bottom, Painted(kind, middle + left + 1j * bottom, snr, flux)
+        )
 
     def add_compact(self, density: float, resolved_share: float = RESOLVED_SHARE) -> None:
         """``density`` is the number of sources above 5σ in a square one beam on a side."""
@@ -126,7 +130,7 @@ class Field:
         ripples *= beam_noise(self.shape, self.random, 3 * self.beam) * math.sqrt(2 * share)
         return self.sky + math.sqrt(1 - share) * noise + ripples
 
-    def _add(self, stamp: np.ndarray, left: int, bottom: int, source: Painted) -> Painted:
+    def add_stamp(self, stamp: np.ndarray, left: int, bottom: int, source: Painted) -> Painted:
         there, part = self._overlap(stamp, left, bottom)
         self.sky[there] += part
         self.owners[there][part > self._brightest[there]] = len(self.sources)
