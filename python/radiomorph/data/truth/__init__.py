@@ -1,0 +1,1 @@
+"""Real truth for association: astronomers' groups, and real noise."""
