@@ -1,14 +1,13 @@
-"""How often association gives a galaxy its own pieces, beside leaving each island alone."""
+"""Association in crowds, of giants and in raw FIRST, beside leaving each island alone."""
 
 from collections import defaultdict
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import vstack
 from real_sources import (
     HOLDOUT,
     as_hdu,
     catalogue_of,
-    data_folder,
     dataset,
     first_with_catalogue,
     positions,
@@ -18,48 +17,13 @@ from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.scenes import add_real, resized
 from radiomorph.data.simulator.shapes import POINT
+from radiomorph.data.truth.material import paintable
 from radiomorph.read.coordinates import separations
 from radiomorph.scoring.metrics import share_of
-from radiomorph.training.association import paintable
 
 PER_BEAM = (5.4 / 3600) ** 2  # square degrees
 HOWS = {"fitted": {}, "islands alone": {"grouping": False}}
-
-
-def emu():
-    """The odd-numbered fields, on which nothing was chosen."""
-    components, hits, chances = (
-        Table.read(data_folder() / "emu/components.csv"),
-        defaultdict(list),
-        [],
-    )
-    for name in sorted({name for name in components["file"] if int(name[3:6]) % 2}):
-        own, path = components[components["file"] == name], data_folder() / "emu" / name
-        is_member = np.array(own["member"], bool)
-        results = {how: survey(path, own, **options) for how, options in HOWS.items()}
-        groups = {how: np.array(result.rows["galaxy"]) for how, result in results.items()}
-        # A member takes the nearest found source's galaxy. Another row counts only if it was found.
-        found = survey(path).rows
-        gaps = np.array([separations(positions(found), place) for place in positions(own)])
-        is_counted = is_member | (gaps.min(axis=1) < 14)
-        groups["no catalogue"] = np.array(found["galaxy"])[gaps.argmin(axis=1)] * is_counted
-        several = len(set(groups["islands alone"][is_member])) > 1
-        for how, numbers in groups.items():
-            main = np.bincount(numbers[is_member]).argmax()
-            is_right = main > 0 and np.array_equal(numbers == main, is_member)
-            hits[how, "all"].append(is_right)
-            hits[how, "several islands" if several else "one island"].append(is_right)
-            hits[how, "takes in a stranger"].append(bool((numbers[~is_member] == main).any()))
-            if how == "fitted" and main:
-                chances.append((results[how].galaxies["group_probability"][main - 1], is_right))
-    for key, values in sorted(hits.items()):
-        print("EMU", *key, share_of(values), sep=", ")
-    chance, is_right = np.transpose(chances)
-    for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1.01)):
-        print(
-            f"EMU right where stated {low} to {high}:",
-            share_of(is_right[(chance >= low) & (chance < high)]),
-        )
+UNSAFE = ["sidelobe", "faint", "no source", "artefact"]
 
 
 def sizes_at(hdu, places, **options):
@@ -112,59 +76,66 @@ def crowded(real):
         print(*key, share_of(values), sep=", ")
 
 
+def at_centres(images, **options):
+    """The galaxy of a host at each image's centre, or None."""
+    hdus = [as_hdu(pixels, number) for number, pixels in enumerate(images)]
+    centre = complex(*np.subtract(images[0].shape, 1)) / 2
+    result = survey(hdus, vstack([catalogue_of(hdu, [centre]) for hdu in hdus]), **options)
+    return [result.galaxies[n - 1] if n else None for n in result.rows["galaxy"]]
+
+
 def giants(real):
     """Real FRIIs enlarged to 8′ among 1,000 sources a square degree, and simulated ones to 15′."""
     random, hits = np.random.default_rng(2), defaultdict(list)
-    for galaxy in [galaxy for galaxy in real if galaxy.label == "FRII"][:230]:
-        small = Field((171, 171), random)
-        add_real(small, galaxy, small.centre, snr := float(np.clip(galaxy.pixels.max(), 20, 100)))
-        [own] = sizes_at(as_hdu(small.observed()), [small.centre])
-        if own is None or own["size"] < 30:
-            continue
-        for name, arcsec in (("real FRIIs at 8′", 480), ("simulated FRIIs at 15′", 900)):
+    doubles, small = [galaxy for galaxy in real if galaxy.label == "FRII"][:230], []
+    snrs = [float(np.clip(galaxy.pixels.max(), 20, 100)) for galaxy in doubles]
+    for galaxy, snr in zip(doubles, snrs, strict=True):
+        field = Field((171, 171), random)
+        add_real(field, galaxy, field.centre, snr)
+        small.append(field.observed())
+    sizes = [0 if row is None else row["size"] for row in at_centres(small)]
+    for name, arcsec in (("real FRIIs at 8′", 480), ("simulated FRIIs at 15′", 900)):
+        images = []
+        for galaxy, snr, size in zip(doubles, snrs, sizes, strict=True):
+            if size < 30:
+                continue
             field = Field((900, 900), random)
             if arcsec == 480:
-                add_real(field, resized(galaxy, arcsec / own["size"]), field.centre, snr)
+                add_real(field, resized(galaxy, arcsec / size), field.centre, snr)
             else:
                 field.add_galaxy("FRII", field.centre, arcsec / 5.4, snr)
             field.add_compact(1000 * PER_BEAM)
-            hdu = as_hdu(field.observed())
-            for how, options in HOWS.items():
-                [row] = sizes_at(hdu, [field.centre], **options)
-                hits[name, how].append(
-                    bool(row) and row["label"] == "FRII" and abs(row["size"] / arcsec - 1) < 0.3
-                )
+            images.append(field.observed())
+        for how, options in HOWS.items():
+            hits[name, how] = [
+                bool(row) and row["label"] == "FRII" and abs(row["size"] / arcsec - 1) < 0.3
+                for row in at_centres(images, **options)
+            ]
     for key, values in hits.items():
         print(*key, "stay one FRII", share_of(values), sep=", ")
 
 
 def first_catalogue():
-    hits = defaultdict(list)
-    for path, source, rows, places in first_with_catalogue():
-        offsets = separations(places, [source["ra"], source["dec"]])
-        for how, options in HOWS.items():
-            result = survey(path, rows, **options)
-            near = (offsets < 60) & (rows["p(S)"] < 0.1)
+    paths, sources, tables, places = zip(*first_with_catalogue(), strict=True)
+    rows, hits = vstack(list(tables)), defaultdict(list)
+    starts = np.cumsum(list(map(len, tables)))[:-1]
+    for how, options in HOWS.items():
+        result = survey(list(paths), rows, **options)
+        numbers = np.split(np.array(result.rows["galaxy"]), starts)
+        for source, table, own_places, own in zip(sources, tables, places, numbers, strict=True):
+            offsets = separations(own_places, [source["ra"], source["dec"]])
+            near = (offsets < 60) & (table["p(S)"] < 0.1)
             if source["label"] == "FRII" and near.sum() == 2:
-                hits["catalogued doubles stay whole", how].append(
-                    len(set(result.rows["galaxy"][near])) == 1
-                )
-            if how != "fitted":
-                continue
-            for name, chosen in (
-                ("p(S) over 0.5", rows["p(S)"] > 0.5),
-                ("p(S) under 0.1", rows["p(S)"] < 0.1),
-            ):
-                statuses = result.rows["status"][chosen]
-                hits["flagged as no safe source", name] += np.isin(
-                    statuses, ["sidelobe", "faint", "no source", "artefact"]
-                ).tolist()
+                hits["catalogued doubles stay whole", how].append(len(set(own[near])) == 1)
+        for name, chosen in (("over 0.5", rows["p(S)"] > 0.5), ("under 0.1", rows["p(S)"] < 0.1)):
+            statuses = result.rows["status"][chosen]
+            hits[f"p(S) {name}", how, "named a sidelobe"] = statuses == "sidelobe"
+            hits[f"p(S) {name}", how, "no safe source"] = np.isin(statuses, UNSAFE)
     for key, values in hits.items():
         print(*key, share_of(values), sep=", ")
 
 
 if __name__ == "__main__":
-    emu()
     _, unseen = paintable(dataset(), HOLDOUT)
     np.random.default_rng(0).shuffle(unseen)
     crowded(unseen)

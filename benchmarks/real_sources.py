@@ -73,8 +73,10 @@ def balanced(truths: Sequence[str], answers: Sequence[str]) -> str:
     return f"{100 * figure['value']:.1f}% ({low:.1f}–{high:.1f}) of {len(truths):,}"
 
 
-def as_hdu(pixels: np.ndarray) -> fits.PrimaryHDU:
-    return fits.PrimaryHDU(pixels.astype(np.float32), sky_header(pixels.shape, (180.0, 30.0)))
+def as_hdu(pixels: np.ndarray, number: int = 0, **scale: float) -> fits.PrimaryHDU:
+    """Small images with different numbers lie apart, so that one survey can take them all."""
+    position = 180.0 + number % 100, 30.0 - number // 100
+    return fits.PrimaryHDU(pixels.astype(np.float32), sky_header(pixels.shape, position, **scale))
 
 
 def catalogue_of(hdu: fits.PrimaryHDU, places: Sequence[complex]) -> Table:

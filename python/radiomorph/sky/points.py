@@ -32,11 +32,11 @@ def pedestals_under(patch: Patch, summits: np.ndarray) -> np.ndarray:
     return np.where(is_point, pedestals, 0)
 
 
-def light_under(patch: Patch, summit: complex, level: float, places: np.ndarray) -> np.ndarray:
-    """The emission under such a point, as a plane through the ``level`` at its summit.
+def light_under(patch: Patch, summit: complex, places: np.ndarray) -> np.ndarray:
+    """The emission under such a point, as the plane that fits a circle around it.
 
-    On a circle of radius r, a plane's slope is 2 × mean(brightness × exp(iθ)) / r.
+    On a circle of radius r, that plane's slope is 2 × mean(brightness × exp(iθ)) / r.
     """
     around = pixels_at(patch.pixels, summit + (RADIUS + 1) * _CIRCLE)
     slope = 2 * (around * _CIRCLE).mean() / (RADIUS + 1)
-    return level + ((places - summit) * slope.conjugate()).real
+    return around.mean() + ((places - summit) * slope.conjugate()).real
