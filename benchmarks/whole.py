@@ -1,0 +1,129 @@
+"""How often a galaxy is whole, by the EMU team's outlines and by Radio Galaxy Zoo's groups.
+
+A galaxy is whole if one group holds 85% of it, and at most 15% of that group is strangers. EMU's
+components count by their area, and the Zoo's by the fourth root of their flux.
+After the folder of data, the word ``design`` scores the sources on which choices are made.
+"""
+
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table, vstack
+from astropy.wcs import WCS
+from real_sources import as_hdu, catalogue_of, data_folder, positions
+from scipy.spatial import KDTree
+
+from radiomorph import survey
+from radiomorph.data.simulator.fields import Field
+from radiomorph.data.truth.zoo import SIDE, part_of_zoo, read_zoo
+from radiomorph.read.coordinates import unit_vectors
+from radiomorph.scoring.metrics import share_of
+
+WHOLE_SHARE = 0.85
+PROBABILITY_BINS = (0, 0.5, 0.8, 0.9, 0.97, 1.001)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One galaxy's field. Each array has an entry for each component in it."""
+
+    image: object
+    rows: Table
+    weights: np.ndarray
+    is_member: np.ndarray
+    has_several_islands: bool
+
+
+def emu_cases(part):
+    """The odd-numbered fields are the test. Each is moved to where no other adjoins it."""
+    folder = data_folder() / "emu"
+    components, masks = Table.read(folder / "components.csv"), np.load(folder / "masks.npz")
+    for number, name in enumerate(sorted(set(components["file"]))):
+        if int(name[3:6]) % 2 == (part == "test"):
+            rows = components[components["file"] == name]
+            pixels, header = fits.getdata(folder / name, header=True)
+            x, y = WCS(header).world_to_pixel_values(rows["ra"], rows["dec"])
+            areas, islands = areas_and_islands(pixels, np.c_[x, y], masks[name])
+            is_member = np.array(rows["member"], bool)
+            several = len(set(islands[is_member])) > 1
+            hdu = as_hdu(pixels, number, pixel_arcsec=2.0, beam_arcsec=14.0)
+            yield Case(hdu, catalogue_of(hdu, x + 1j * y), areas, is_member, several)
+
+
+def areas_and_islands(pixels, places, outline):
+    """Each pixel over 3σ counts for the nearest component on its island."""
+    noise = np.sqrt(np.mean(np.square(pixels[pixels < 0])))
+    labels = cv2.connectedComponents(((pixels > 3 * noise) | outline).view(np.uint8))[1]
+    islands = labels[tuple(places[:, ::-1].round().astype(int).T)]
+    y, x = np.nonzero(np.isin(labels, islands[islands > 0]))
+    apart = 1e4  # pixels that set each island aside
+    nearest = KDTree(np.c_[places, apart * islands]).query(np.c_[x, y, apart * labels[y, x]])[1]
+    return np.bincount(nearest, minlength=len(places)) + 1e-9, islands
+
+
+def zoo_cases(part):
+    """Each is painted with FIRST's noise, and put at a place of its own."""
+    random = np.random.default_rng(0)
+    sources = [each for each in read_zoo(data_folder() / "zoo") if part_of_zoo(each) == part]
+    for number, source in enumerate(sources):
+        field = Field((SIDE, SIDE), random)
+        source.paint(field, field.centre)
+        hdu = as_hdu(field.observed(), number)
+        rows = catalogue_of(hdu, field.centre + source.places)
+        yield Case(hdu, rows, source.fluxes**0.25, source.is_member, source.islands > 1)
+
+
+def numbered(cases, how):
+    """The table of galaxies, and the number of each case's components' galaxies, or 0."""
+    images, rows = [case.image for case in cases], vstack([case.rows for case in cases])
+    if how == "no catalogue":  # a component takes the galaxy of the nearest piece that was found
+        result = survey(images)
+        tree = KDTree(unit_vectors(positions(result.rows)))
+        chords, nearest = tree.query(unit_vectors(positions(rows)))
+        numbers = np.array(result.rows["galaxy"])[nearest]
+        reach = result.galaxies["beam"][0] + np.array(result.galaxies["size"])[numbers - 1] / 2
+        numbers[3600 * np.degrees(chords) > reach] = 0
+    else:
+        result = survey(images, rows, grouping=how == "fitted")
+        numbers = np.array(result.rows["galaxy"])
+    return result.galaxies, np.split(numbers, np.cumsum([len(case.rows) for case in cases])[:-1])
+
+
+def main_galaxy(case, numbers):
+    """The number of the galaxy with most of the case's members, and whether that is whole."""
+    held = np.bincount(numbers, case.weights * case.is_member)
+    number = int((held * (np.arange(len(held)) > 0)).argmax())
+    most = max(held.sum(), case.weights[numbers == number].sum())
+    return number, bool(number and held[number] >= WHOLE_SHARE * most)
+
+
+def report(name, cases):
+    for how in ("fitted", "islands alone", "no catalogue"):
+        galaxies, numbers = numbered(cases, how)
+        hits = defaultdict(list)
+        for case, own in zip(cases, numbers, strict=True):
+            number, is_whole = main_galaxy(case, own)
+            is_ok = bool(number) and galaxies["status"][number - 1] == "ok"
+            kind = "several islands" if case.has_several_islands else "one island"
+            hits[f"whole, of {kind}"].append(is_whole)
+            hits["ok"].append(is_ok)
+            if is_ok:
+                hits["whole among ok"].append(is_whole)
+            if number and how == "fitted":
+                hits["stated"].append((galaxies["group_probability"][number - 1], is_whole))
+        stated = np.reshape(hits.pop("stated", []), (-1, 2))
+        for key, values in sorted(hits.items()):
+            print(name, how, key, share_of(values), sep=", ")
+        bins = np.digitize(stated[:, 0], PROBABILITY_BINS)
+        for chances, is_whole in (stated[bins == each].T for each in np.unique(bins)):
+            print(f"{name}, stated {chances.mean():.1%} on average, whole", share_of(is_whole))
+
+
+if __name__ == "__main__":
+    part = "design" if "design" in sys.argv[2:] else "test"
+    report("EMU", list(emu_cases(part)))
+    report("Zoo", list(zoo_cases(part)))
