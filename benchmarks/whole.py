@@ -20,8 +20,12 @@ from scipy.spatial import KDTree
 from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.truth.zoo import SIDE, part_of_zoo, read_zoo
+from radiomorph.galaxies.association import associate
 from radiomorph.read.coordinates import unit_vectors
+from radiomorph.read.inputs import as_image
 from radiomorph.scoring.metrics import share_of
+from radiomorph.sky.islands import under
+from radiomorph.sky.regrid import central_cut
 
 WHOLE_SHARE = 0.85
 PROBABILITY_BINS = (0, 0.5, 0.8, 0.9, 0.97, 1.001)
@@ -77,16 +81,26 @@ def zoo_cases(part):
         yield Case(hdu, rows, source.fluxes**0.25, source.is_member, source.islands > 1)
 
 
+def centres_of_pieces(case):
+    """For each component, the position of the piece that it is on with no catalogue, or NaN."""
+    cut = central_cut(as_image(case.image), SIDE)
+    pieces = associate(cut.read(), np.empty((0, 2))).pieces
+    places = cut.from_image(cut.grid.coordinates.to_pixels(positions(case.rows))) @ [1, 1j]
+    centres = np.append(pieces.centres, np.nan)[under(pieces.numbers, places)]
+    return cut.to_sky(np.c_[centres.real, centres.imag])
+
+
 def numbered(cases, how):
     """The table of galaxies, and the number of each case's components' galaxies, or 0."""
     images, rows = [case.image for case in cases], vstack([case.rows for case in cases])
-    if how == "no catalogue":  # a component takes the galaxy of the nearest piece that was found
+    if how == "no catalogue":
         result = survey(images)
-        tree = KDTree(unit_vectors(positions(result.rows)))
-        chords, nearest = tree.query(unit_vectors(positions(rows)))
-        numbers = np.array(result.rows["galaxy"])[nearest]
-        reach = result.galaxies["beam"][0] + np.array(result.galaxies["size"])[numbers - 1] / 2
-        numbers[3600 * np.degrees(chords) > reach] = 0
+        centres = np.concatenate([centres_of_pieces(case) for case in cases])
+        is_on_piece = np.isfinite(centres[:, 0])
+        found = KDTree(unit_vectors(positions(result.rows)))
+        nearest = found.query(unit_vectors(centres[is_on_piece]))[1]
+        numbers = np.zeros(len(rows), int)
+        numbers[is_on_piece] = result.rows["galaxy"][nearest]
     else:
         result = survey(images, rows, grouping=how == "fitted")
         numbers = np.array(result.rows["galaxy"])
