@@ -26,12 +26,16 @@ HOWS = {"fitted": {}, "islands alone": {"grouping": False}}
 UNSAFE = ["sidelobe", "faint", "no source", "artefact"]
 
 
+def galaxies_of_rows(result):
+    """For each row of the catalogue, its galaxy, or None."""
+    return [result.galaxies[n - 1] if n else None for n in result.rows["galaxy"]]
+
+
 def sizes_at(hdu, places, **options):
     """For each host's position, its galaxy's row; from a list of hosts, or with no catalogue."""
     listed = catalogue_of(hdu, places)
     if options.pop("listed", True):
-        result = survey(hdu, listed, **options)
-        return [result.galaxies[n - 1] if n else None for n in result.rows["galaxy"]]
+        return galaxies_of_rows(survey(hdu, listed, **options))
     galaxies = survey(hdu, **options).galaxies
     reach = np.array(galaxies["size"]) / 2 + 10
     inside = [separations(positions(galaxies), place) < reach for place in positions(listed)]
@@ -80,8 +84,8 @@ def at_centres(images, **options):
     """The galaxy of a host at each image's centre, or None."""
     hdus = [as_hdu(pixels, number) for number, pixels in enumerate(images)]
     centre = complex(*np.subtract(images[0].shape, 1)) / 2
-    result = survey(hdus, vstack([catalogue_of(hdu, [centre]) for hdu in hdus]), **options)
-    return [result.galaxies[n - 1] if n else None for n in result.rows["galaxy"]]
+    hosts = vstack([catalogue_of(hdu, [centre]) for hdu in hdus])
+    return galaxies_of_rows(survey(hdus, hosts, **options))
 
 
 def giants(real):

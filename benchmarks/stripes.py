@@ -14,9 +14,8 @@ from radiomorph.sky.islands import pixels_at
 WITHIN_A_BEAM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
-def heights_in_other(epoch, result):
+def heights_in_other(epoch, highest, result):
     """For each galaxy, the other epoch's highest σ within a beam of any of its pieces."""
-    highest = cv2.dilate(np.nan_to_num(epoch.heights_in_other()), WITHIN_A_BEAM)
     places = epoch.cut.from_image(epoch.cut.grid.coordinates.to_pixels(positions(result.rows)))
     heights = np.zeros(len(result.galaxies))
     np.maximum.at(
@@ -28,9 +27,10 @@ def heights_in_other(epoch, result):
 def report(epochs):
     hits = defaultdict(list)
     for epoch in epochs:
+        highest = cv2.dilate(np.nan_to_num(epoch.heights_in_other()), WITHIN_A_BEAM)
         for how in ("fitted", "islands alone"):
             result = survey(epoch.path, grouping=how == "fitted")
-            heights, statuses = heights_in_other(epoch, result), result.galaxies["status"]
+            heights, statuses = heights_in_other(epoch, highest, result), result.galaxies["status"]
             is_real = (heights > 5) & (result.galaxies["snr"] > 7)
             is_named = statuses == "sidelobe"
             hits[how, "ok, with nothing over 3σ"] += list(heights[statuses == "ok"] < 3)

@@ -8,7 +8,7 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.read.coordinates import Position
-from radiomorph.read.images import read_image
+from radiomorph.read.images import read_file
 from radiomorph.sky.regrid import Cut, central_cut
 
 REACH = 400  # pixels from a cutout's centre that are read, which is all of it
@@ -52,8 +52,8 @@ def is_for_testing(epoch: Epoch) -> bool:
 
 
 def _located_cut(path: Path) -> tuple[Position, Cut]:
-    with blaming(path), path.open("rb") as stream:
-        image = read_image(stream, path.name)
+    with blaming(path):
+        image = read_file(path)
         if image.position is None:
             raise RadiomorphError("has no sky coordinates. Give the survey's own cutout.")
         return image.position, central_cut(image, REACH)
