@@ -17,9 +17,9 @@ from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.scenes import add_real, resized
 from radiomorph.data.simulator.shapes import POINT
+from radiomorph.data.truth.material import paintable
 from radiomorph.read.coordinates import separations
 from radiomorph.scoring.metrics import share_of
-from radiomorph.training.association import paintable
 
 PER_BEAM = (5.4 / 3600) ** 2  # square degrees
 HOWS = {"fitted": {}, "islands alone": {"grouping": False}}

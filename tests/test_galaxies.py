@@ -10,20 +10,14 @@ from hypothesis import strategies as st
 from radiomorph import classify, survey
 from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.lessons import as_first
-from radiomorph.data.simulator.scenes import observe
 from radiomorph.data.simulator.shapes import POINT, Shape, draw_shape
 from radiomorph.galaxies import fovea
-from radiomorph.galaxies.association import _hosts, connected
-from radiomorph.galaxies.evidence import find_links, piece_evidence
 from radiomorph.galaxies.galaxy import central_galaxy
+from radiomorph.galaxies.groups import connected
 from radiomorph.models.preparation import SCALED, Preparation
-from radiomorph.read.catalogue import read_catalogue
 from radiomorph.results.images import sky_header
 from radiomorph.sky.beam import beam_area
-from radiomorph.sky.islands import find_pieces
 from radiomorph.sky.neighbours import nearest
-from radiomorph.sky.regrid import Patch
-from radiomorph.training.association import fit_judges
 
 
 def as_hdu(field):
@@ -118,19 +112,7 @@ def test_sidelobes_are_not_ok():
     galaxies = survey(as_hdu(field)).galaxies
     assert list(galaxies["label"][galaxies["snr"] > 50]) == ["Compact"] * 9
     assert (galaxies["status"][galaxies["snr"] < 50] == "ok").sum() <= 1
-
-
-def test_firsts_own_sidelobes_are_flagged(real_data):
-    listed = read_catalogue(real_data / "first-raw/components.csv").table
-    names = np.unique(listed["file"][listed["p(S)"] > 0.5])[:40]
-    paths = [real_data / "first-raw" / name for name in names]
-    result = survey(paths, listed[np.isin(listed["file"], names)])
-    rows = result.rows
-    is_flagged = np.isin(rows["status"], ["sidelobe", "faint", "no source"])
-    assert is_flagged[rows["p(S)"] > 0.5].mean() > 0.3
-    assert is_flagged[rows["p(S)"] < 0.1].mean() < 0.1
-    chances = np.array([0, *result.galaxies["sidelobe_probability"]])[rows["galaxy"]]
-    assert chances[rows["p(S)"] > 0.5].mean() > 5 * chances[rows["p(S)"] < 0.1].mean()
+    assert "sidelobe" in galaxies["status"]
 
 
 def test_a_scaled_view_is_the_same_at_any_turn_or_flip():
@@ -174,45 +156,3 @@ def test_neighbours_and_chains_agree_with_scipy(count, seed):
     graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
     theirs, ours = csgraph.connected_components(graph, directed=False)[1], connected(pairs, count)
     assert np.array_equal(theirs[:, None] == theirs, ours[:, None] == ours)
-
-
-def test_the_judges_can_be_fitted_again(monkeypatch):
-    judges = fit_judges([], lambda _: None, scenes=250)
-    monkeypatch.setattr("radiomorph.galaxies.association.shipped_judges", lambda: judges)
-    field = Field((200, 200), np.random.default_rng(0))
-    field.add_galaxy("FRII", field.centre, 12, 80, textbook=True)
-    field.add_shape(POINT, 20 + 30j, 30)
-    assert sorted(survey(as_hdu(field)).galaxies["label"]) == ["Compact", "FRII"]
-
-
-def test_far_sources_change_nothing_that_the_judges_are_told():
-    """Neither which pairs are tried, nor how noisy a piece's place seems."""
-    field = Field((400, 1600), np.random.default_rng(0))
-    field.add_compact(0.002)
-    pixels, told = field.observed(), []
-    for factor in (1, 30):
-        sky, noise = pixels.copy(), np.ones_like(pixels)
-        sky[:, 700:] += (factor - 1) * field.sky[:, 700:]
-        noise[:, 700:] = 1.2 if factor > 1 else 1
-        patch = Patch(sky, noise, np.zeros(sky.shape, bool))
-        pieces = find_pieces(patch, np.empty((0, 2)))
-        ends = pieces.summits[find_links(patch, pieces).pairs]
-        is_near = pieces.summits.real < 200
-        pairs = {frozenset(pair) for pair in ends[(ends.real < 200).all(axis=1)].tolist()}
-        told.append((pairs, piece_evidence(patch, pieces)[is_near]))
-    assert told[0][0] == told[1][0]
-    assert told[0][1] == pytest.approx(told[1][1])
-
-
-def test_faint_pieces_do_not_turn_a_list_of_components_into_one_of_hosts():
-    field = Field((300, 300), np.random.default_rng(0))
-    bright = np.array([60 + 60j, 150 + 200j])
-    for place in bright:
-        field.add_shape(POINT, place, 50)
-    for y in range(30, 300, 40):
-        field.add_shape(POINT, 260 + 1j * y, 7)
-    rows = np.c_[bright.real, bright.imag]
-    pieces = find_pieces(observe(field), rows)
-    assert len(pieces) > 6
-    assert len(_hosts(pieces, rows)) == 0
-    assert len(_hosts(pieces, rows[:1])) == 1

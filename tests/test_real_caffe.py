@@ -12,9 +12,14 @@ import pytest
 from radiomorph import RadiomorphError, classify, fuse, load_model
 from radiomorph.core.labels import CLASSES
 from radiomorph.data.simulator.cutouts import simulate
+from radiomorph.data.simulator.scenes import ordinary_scene
 from radiomorph.data.sources import list_sources
 from radiomorph.models.caffe.locate import find_pycaffe
+from radiomorph.models.engines import open_engine
+from radiomorph.models.graph import declared_inputs
+from radiomorph.models.judges import judge_of, read_judges
 from radiomorph.models.preparation import PUBLISHED
+from radiomorph.training.lessons import Lessons, joined
 from radiomorph.training.pipeline import train
 from radiomorph.training.run import TrainingOptions
 from support import (
@@ -66,6 +71,21 @@ def test_the_four_class_model_matches_pycaffe(images):
     assert (ours["probability"] < 0.8).sum() > 3
     for column in ("p_fri", "p_frii", "p_bent", "p_compact", "p_type_ii"):
         np.testing.assert_allclose(ours[column], theirs[column], atol=1e-4, rtol=0)
+
+
+def test_the_judges_of_association_match_pycaffe():
+    nets, random = read_judges(ROOT / "models/association"), np.random.default_rng(0)
+    lessons = Lessons({name: judge_of(net) for name, net in nets.items()}, random)
+    for _ in range(30):
+        lessons.add_basins(scene := ordinary_scene(random, []), 1)
+        lessons.add_groups(scene, 1)
+    for name, net in nets.items():
+        examples = joined(lessons.gathered[name])
+        inputs = [examples[blob] for blob in declared_inputs(net.definition)]
+        with open_engine("caffe", [net]) as forward:
+            theirs = forward(*inputs)[0][:, 1]
+        assert ((theirs > 0.1) & (theirs < 0.9)).sum() > 5, name
+        np.testing.assert_allclose(judge_of(net)(*inputs), theirs, atol=1e-4, rtol=0)
 
 
 def test_stock_caffe_loads_the_export(tmp_path, simulated, shipped):

@@ -88,8 +88,8 @@ def test_folding_batch_normalisation_keeps_the_function():
     net.load(net.weights() | {"conv1_scale": [np.linspace(-2, 2, 8, dtype="f4")] * 2})
     images = torch.randint(0, 256, (4, 150, 150), generator=torch.Generator().manual_seed(0))
     for _ in range(3):
-        net(images)
-    expected = net.eval()(images).softmax(1).detach().numpy()
+        net([images])
+    expected = net.eval()([images]).softmax(1).detach().numpy()
     plain = Net("plain", (), small_net(), folded(definition, net.weights()))
     with open_engine("openvino", [plain]) as forward:
         np.testing.assert_allclose(forward(images.numpy())[0], expected, atol=1e-5)

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from radiomorph import RadiomorphError
 from radiomorph.data.simulator.fields import Field
-from radiomorph.data.truth.vlass import read_epochs
+from radiomorph.data.simulator.truths import STRANGER
+from radiomorph.data.truth.vlass import read_epochs, vlass_scene
 from radiomorph.data.truth.zoo import read_zoo
 from radiomorph.sky.beam import beam_area
-from radiomorph.sky.islands import find_pieces, pixels_at
+from radiomorph.sky.islands import pixels_at, plain_islands
 
 
 @given(st.floats(0, 180), st.floats(-30, 30))
@@ -31,13 +32,16 @@ def test_a_zoo_row_is_painted_with_its_flux_place_and_angle(tmp_path_factory, de
 
 
 def test_bright_vlass_sources_are_in_the_same_place_in_the_other_epoch(real_data):
-    heights = []
+    heights, owners = [], []
     for epoch in read_epochs(real_data / "vlass")[:20]:
-        pieces = find_pieces(epoch.cut.read(), np.empty((0, 2)))
+        scene = vlass_scene(epoch)
+        pieces = plain_islands(scene.patch, np.empty((0, 2)))
         summits = pieces.summits[pieces.peaks > 20 * pieces.noises]
         heights += pixels_at(epoch.heights_in_other(), summits).tolist()
+        owners += pixels_at(scene.owners, summits).tolist()
     assert len(heights) > 10
     assert min(heights) > 5
+    assert set(owners) == {STRANGER}
 
 
 def test_a_folder_without_epochs_is_refused(tmp_path):

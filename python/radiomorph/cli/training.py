@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from radiomorph.cli.options import PLOTS, add_model_option, add_overwrite_option, add_plot_option
-from radiomorph.core.atomic import new_folder, require_unused, write_file
+from radiomorph.core.atomic import new_folder, require_unused
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.core.labels import CLASSES, FOUR_CLASSES
 from radiomorph.core.progress import say_on_stderr
@@ -72,8 +72,10 @@ def add_commands(commands: Any) -> None:
         )
         train.set_defaults(default_preset=default)
 
-    judges = add("train-association", _train_association, "fit the grouping of pieces", data)
-    judges.add_argument("--output", type=Path, required=True, metavar="FILE", help="a new .json")
+    judges = add("train-association", _train_association, "train the grouping of pieces", data)
+    judges.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder")
+    judges.add_argument("--surveys", type=Path, metavar="DIR", help="real groups and real noise")
+    judges.add_argument("--scale", type=float, default=1, help="multiplies the scenes and steps")
     judges.add_argument("--holdout", type=Path, action="append", default=[], help="as for train")
 
     cross = add("cross-validate", _cross_validate, "score a preset by folds", data, recipe, machine)
@@ -155,12 +157,11 @@ def _train(options: argparse.Namespace) -> None:
 
 
 def _train_association(options: argparse.Namespace) -> None:
-    from radiomorph.training.association import fit_judges, paintable
+    from radiomorph.training.association import train_association
 
-    if options.output.exists():
-        raise RadiomorphError(f"{options.output}: already exists. Name a new file.")
-    real, _ = paintable(_sources(options, FOUR_CLASSES), read_position_lists(options.holdout))
-    write_file(options.output, fit_judges(real, say_on_stderr).as_json())
+    require_unused(options.output)
+    sources, holdout = _sources(options, FOUR_CLASSES), read_position_lists(options.holdout)
+    train_association(sources, holdout, options.surveys, options.output, options.scale)
     print(f"Wrote {options.output}")
 
 

@@ -10,7 +10,7 @@ from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import CLASSES
 from radiomorph.data.sample import Sample
 from radiomorph.data.sources import Source, located
-from radiomorph.galaxies.association import connected
+from radiomorph.galaxies.groups import connected
 from radiomorph.read.coordinates import Position, unit_vectors
 from radiomorph.read.tables import read_rows
 

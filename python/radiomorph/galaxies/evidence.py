@@ -1,198 +1,163 @@
-"""What the judges of association are told. Places are x + iy, and all lengths are in pixels.
+"""What the judges are told of groups. Places are x + iy, and all lengths are in pixels.
 
 A change to any column here needs ``radiomorph train-association`` to be run again.
 """
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from radiomorph.sky.beam import BEAM_SIGMA, PIXELS_A_BEAM
-from radiomorph.sky.islands import Pieces, pixels_at
+from radiomorph.galaxies.groups import Groups
+from radiomorph.galaxies.growth import Growth
+from radiomorph.galaxies.links import Links, find_links
+from radiomorph.galaxies.pictures import Painter
+from radiomorph.galaxies.surroundings import densities_around
+from radiomorph.sky.beam import BEAM_SIGMA
+from radiomorph.sky.islands import Pieces, under
 from radiomorph.sky.neighbours import nearest
 from radiomorph.sky.regrid import Patch
 
 # All ours.
-MAX_LINK = 190 * PIXELS_A_BEAM  # 17′ at FIRST's beam
-NEIGHBOURS = 5  # that are tried as a piece's partner, among all and among each kind below
-BRIGHT_FLUXES = (40.0, 200.0)  # in σ × beams; in the simulator, about 25% and 7% are brighter
-RESOLVED_EXTENT = 2.0  # flux over peak
-DENSITY_CELL, DENSITY_CELLS = 20, 21  # pixels a cell, and cells a side of the counted square
-# What speaks for a join across a wide gap. Chosen on simulations, and on painted real galaxies.
-WIDE_GAP = 15 * PIXELS_A_BEAM
-BRIDGE_GLOW = 0.6  # in σ
-ON_HOST = 2 * PIXELS_A_BEAM
-MIDWAY = 0.25  # of the distance between the two, from their middle
-TWIN_FLUX_RATIO, TWIN_PIECES = 8.0, 2  # the most for two lobes; a bent tail often has three pieces
-_ALONG_LINK = np.linspace(0, 1, 18)[1:-1]
-_RINGS = np.outer([4, 6.5, 9], np.exp(2j * np.pi * np.arange(12) / 12))
+MAX_HOST_SHARE = 0.5  # of the bright pieces: a list with a row on more is one of components
+BRIGHT_SIGMA = 10.0  # no list of components lacks such a peak, and few stripes reach it
+MAX_HOST_DISTANCE = 300
+SLIGHT_SHARE, MATERIAL_SHARE = 0.05, 0.2  # of a galaxy: a mistake starts to matter, and matters
 
 
 @dataclass(frozen=True)
-class Links:
-    """The pairs of pieces that might belong together, and what lies between them."""
+class Evidence:
+    """All that is known of one patch before its pieces are joined."""
 
-    pairs: np.ndarray
-    gaps: np.ndarray  # the length of the line between them that lies in neither
-    bridges: np.ndarray  # the mean glow along that length
-    saddles: np.ndarray  # over the fainter peak; 0 unless they touch
-    densities: np.ndarray  # of pieces around the pair, in a square pixel
+    pieces: Pieces
+    spurious: np.ndarray  # by piece
+    densities: np.ndarray  # by piece: of islands around it, in a square pixel
+    links: Links
+    hosts: np.ndarray
+    painter: Painter
 
+    @classmethod
+    def of(
+        cls,
+        patch: Patch,
+        painter: Painter,
+        pieces: Pieces,
+        spurious: np.ndarray,
+        listed: np.ndarray,
+    ) -> Evidence:
+        """``listed`` is a catalogue's (x, y)."""
+        densities = densities_around(patch, pieces, 1 - spurious)
+        hosts = hosts_among(pieces, listed)
+        return cls(pieces, spurious, densities, find_links(pieces), hosts, painter)
 
-@dataclass(frozen=True)
-class Groups:
-    """Sums over the pieces of each group. A group has the number of one of its pieces."""
+    def ends(self, groups: Groups, chosen: np.ndarray) -> np.ndarray:
+        """The two groups at the ends of each chosen link, with the brighter first."""
+        ends = groups.of_pieces[self.links.pairs[chosen]]
+        return np.take_along_axis(ends, np.argsort(-groups.fluxes[ends], axis=1), 1)
 
-    of_pieces: np.ndarray
-    counts: np.ndarray
-    fluxes: np.ndarray
-    areas: np.ndarray
-    centres: np.ndarray
-    spreads: np.ndarray
-    stretches: np.ndarray
-    brightest: np.ndarray  # piece
+    def pair_pictures(self, groups: Groups, ends: np.ndarray) -> np.ndarray:
+        centres, radii = groups.centres[ends], groups.radii[ends]
+        return self.painter.of_pairs(self.pieces, groups.of_pieces, ends, centres, radii)
 
+    def pair_rows(self, groups: Groups, chosen: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For whether the two groups at the ends of each chosen link are one galaxy."""
+        links, centres, top = self.links, groups.centres[ends], groups.brightest[ends]
+        step = centres[:, 1] - centres[:, 0]
+        distance = np.abs(step) + 0.5
+        facing = (step / distance)[:, None].conj() * [1, -1]  # turns each towards the other
+        spreads = groups.spreads[ends] + 0.2
+        widths = np.sqrt(spreads)
+        middle_host = self._host_distances(centres.mean(axis=1))
+        of_each = [
+            *self._own_columns(groups, ends),
+            (groups.stretches[ends] * facing**2).real / spreads,
+            ((self.pieces.summits[top] - centres) * facing).real / widths,
+        ]
+        of_both = [
+            np.log(distance),
+            np.log(distance / widths.sum(axis=1)),
+            np.log1p(links.gaps[chosen]),
+            np.log(groups.fluxes[ends[:, 0]] / groups.fluxes[ends[:, 1]]),
+            links.bridges[chosen],
+            links.saddles[chosen],
+            links.saddles[chosen] > 0,
+            np.log(self.densities[top]).mean(axis=1),
+            np.minimum(middle_host[:, 0] / distance, 1.5),
+            np.log(middle_host),
+        ]
+        thirds = _third_pieces(groups, ends, distance)
+        return np.column_stack([*of_each, *of_both, *thirds]).astype(np.float32)
 
-@dataclass(frozen=True)
-class PairEvidence:
-    """Each array has an entry a link."""
+    def group_rows(self, growth: Growth, numbers: np.ndarray) -> np.ndarray:
+        """For whether each of some finished groups is one whole galaxy."""
+        groups, pieces = growth.groups, self.pieces
+        top = groups.brightest[numbers]
+        widths = np.sqrt(groups.spreads[numbers] + 0.2)
+        columns = [
+            *self._own_columns(groups, numbers),
+            np.abs(pieces.summits[top] - groups.centres[numbers]) / widths,
+            pieces.fluxes[top] / groups.fluxes[numbers],
+            np.log(self.densities[top]),
+        ]
+        for weights in (pieces.areas, (pieces.fluxes / pieces.noises) ** 0.25):
+            columns += [np.log(1e-3 + risk[numbers]) for risk in _risks(growth, weights)]
+        return np.column_stack(columns).astype(np.float32)
 
-    rows: np.ndarray  # for the judge
-    is_unsupported: np.ndarray  # a wide gap, with no bridge, core, host or twin lobes
+    def _own_columns(self, groups: Groups, numbers: np.ndarray) -> list[np.ndarray]:
+        """How bright, large and long some groups are."""
+        pieces, top = self.pieces, groups.brightest[numbers]
+        heights = pieces.peaks[top] / pieces.noises[top]
+        point_area = np.log(np.maximum(heights / 3, 1.2))  # in beams, above 3σ
+        spreads, stretches = groups.spreads[numbers] + 0.2, np.abs(groups.stretches[numbers])
+        to_host = self._host_distances(groups.centres[numbers].ravel())[:, 0]
+        return [
+            np.log(heights),
+            np.log(groups.fluxes[numbers] / pieces.noises[top]),
+            np.log(groups.areas[numbers] / point_area),
+            np.log((spreads + stretches) / (2 * BEAM_SIGMA**2)),
+            np.log((spreads - stretches) / (2 * BEAM_SIGMA**2)),
+            np.log(groups.counts[numbers]),
+            self.spurious[top],
+            np.log(to_host).reshape(numbers.shape),
+        ]
 
-
-def groups_of(pieces: Pieces, numbers: np.ndarray) -> Groups:
-    count = len(pieces)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        sums = np.zeros(count, values.dtype)
-        np.add.at(sums, numbers, values)
-        return sums
-
-    fluxes = total(pieces.fluxes)
-    shares = pieces.fluxes / fluxes[numbers]
-    centres = total(shares * pieces.centres)
-    offsets = pieces.centres - centres[numbers]
-    brightest, order = np.zeros(count, int), pieces.peaks.argsort()
-    brightest[numbers[order]] = order
-    return Groups(
-        of_pieces=numbers,
-        counts=np.bincount(numbers, minlength=count),
-        fluxes=fluxes,
-        areas=total(pieces.areas),
-        centres=centres,
-        spreads=total(shares * (pieces.spreads + np.abs(offsets) ** 2)),
-        stretches=total(shares * (pieces.stretches + offsets**2)),
-        brightest=brightest,
-    )
-
-
-def find_links(patch: Patch, pieces: Pieces) -> Links:
-    count = len(pieces)
-    keys = np.unique(np.sort(_candidate_pairs(pieces), axis=1) @ [count, 1])
-    first, second = np.divmod(keys, max(count, 1))
-    steps = pieces.summits[second] - pieces.summits[first]
-    line = pieces.summits[first, None] + steps[:, None] * _ALONG_LINK
-    under = pixels_at(pieces.numbers, line)
-    is_gap = (under != first[:, None]) & (under != second[:, None])
-    glows = (pixels_at(pieces.glow, line) * is_gap).sum(axis=1)
-    saddles = np.zeros(len(keys))
-    lower_peaks = pieces.peaks[pieces.touching].min(axis=1)
-    saddles[keys.searchsorted(pieces.touching @ [count, 1])] = pieces.saddles / lower_peaks
-    return Links(
-        pairs=np.c_[first, second],
-        gaps=np.abs(steps) * is_gap.mean(axis=1),
-        bridges=(glows + 0.3) / (is_gap.sum(axis=1) + 0.1),
-        saddles=saddles,
-        densities=_densities(patch, pieces)[first],
-    )
-
-
-def piece_evidence(patch: Patch, pieces: Pieces) -> np.ndarray:
-    """For whether each piece is spurious: its shape, its ripples, and any bright neighbour."""
-    heights = pieces.peaks / pieces.noises
-    distances, others = nearest(pieces.summits, pieces.summits, 12)
-    threats = np.log(pieces.peaks[others] / pieces.peaks[:, None]) - np.log(distances + 6)
-    threats[:, 0] = -9
-    rows, worst = np.arange(len(pieces)), threats.argmax(axis=1)
-    bright, distance = others[rows, worst], distances[rows, worst]
-    heading = np.exp(-2j * np.angle(pieces.summits[bright] - pieces.summits))
-    rings = pixels_at(patch.pixels, pieces.summits[:, None, None] + _RINGS)
-    holes = np.minimum(rings, 0) / pieces.noises[:, None, None]
-    columns = [
-        np.log(heights),
-        np.log(pieces.areas),
-        np.log(pieces.fluxes / pieces.peaks),
-        np.abs(pieces.stretches) / (pieces.spreads + 0.1),
-        (pieces.stretches * heading).real / (pieces.spreads + 0.1),
-        threats[rows, worst].clip(-9),
-        np.log(heights[bright]),
-        np.log(distance.clip(3, 300)),
-        np.log(pieces.noises) - _usual_log_noises(patch, pieces),
-        holes.min(axis=(1, 2)).clip(-10),
-        np.sqrt(np.square(holes).mean(axis=(1, 2))).clip(0, 5),
-        np.full(len(pieces), patch.is_clipped),
-    ]
-    return np.transpose(columns)
+    def _host_distances(self, places: np.ndarray) -> np.ndarray:
+        """From each place to its two nearest hosts, plus a pixel."""
+        return nearest(self.hosts, places, 2)[0].clip(0, MAX_HOST_DISTANCE) + 1
 
 
-def pair_evidence(
-    pieces: Pieces,
-    groups: Groups,
-    links: Links,
-    chosen: np.ndarray,
-    hosts: np.ndarray,
-    spurious: np.ndarray,
-) -> PairEvidence:
-    """For whether the two groups at the ends of each ``chosen`` link are one galaxy."""
-    ends = groups.of_pieces[links.pairs[chosen]]
-    ends = np.take_along_axis(ends, np.argsort(-groups.fluxes[ends], axis=1), 1)
-    centres, gaps = groups.centres[ends], links.gaps[chosen]
-    step = centres[:, 1] - centres[:, 0]
-    distance = np.abs(step) + 0.5
-    facing = (step / distance)[:, None].conj() * [1, -1]  # turns each towards the other
-    spreads, stretches = groups.spreads[ends] + 0.2, groups.stretches[ends]
-    widths, top = np.sqrt(spreads), groups.brightest[ends]
-    heights = pieces.peaks[top] / pieces.noises[top]
-    point_area = np.log(np.maximum(heights / 3, 1.2))  # in beams, above 3σ
-    middle = centres.mean(axis=1)
-    to_hosts = nearest(hosts, np.concatenate([centres.ravel(), middle]), 2)[0].clip(0, 300) + 1
-    own_host, middle_host = to_hosts[: centres.size, 0].reshape(-1, 2), to_hosts[centres.size :]
-    of_each = [
-        np.log(heights),
-        np.log(groups.fluxes[ends] / pieces.noises[top]),
-        np.log(groups.areas[ends] / point_area),
-        np.log((spreads + np.abs(stretches)) / (2 * BEAM_SIGMA**2)),
-        np.log((spreads - np.abs(stretches)) / (2 * BEAM_SIGMA**2)),
-        (stretches * facing**2).real / spreads,
-        ((pieces.summits[top] - centres) * facing).real / widths,
-        np.log(groups.counts[ends]),
-        spurious[top],
-        np.log(own_host),
-    ]
-    of_both = [
-        np.log(distance),
-        np.log(distance / widths.sum(axis=1)),
-        np.log1p(gaps),
-        np.log(groups.fluxes[ends[:, 0]] / groups.fluxes[ends[:, 1]]),
-        links.bridges[chosen],
-        links.saddles[chosen],
-        links.saddles[chosen] > 0,
-        np.log(links.densities[chosen]),
-        np.minimum(middle_host[:, 0] / distance, 1.5),
-        *np.log(middle_host.T),
-    ]
-    third_offsets, third_ratios = _third_pieces(groups, ends, distance)
-    has_bridge = links.bridges[chosen] > BRIDGE_GLOW
-    has_core = third_offsets[:, 0] < MIDWAY
-    has_host = (own_host.min(axis=1) < ON_HOST) | (middle_host[:, 0] < MIDWAY * distance)
-    are_alike = groups.fluxes[ends[:, 0]] < TWIN_FLUX_RATIO * groups.fluxes[ends[:, 1]]
-    are_twins = are_alike & (groups.counts[ends] <= TWIN_PIECES).all(axis=1)
-    return PairEvidence(
-        rows=np.column_stack([*of_each, *of_both, third_offsets, third_ratios]),
-        is_unsupported=(gaps > WIDE_GAP) & ~(has_bridge | has_core | has_host | are_twins),
-    )
+def hosts_among(pieces: Pieces, listed: np.ndarray) -> np.ndarray:
+    """The rows that may be host galaxies. In a list of components, only those on empty sky may."""
+    places = listed @ [1, 1j]
+    on = under(pieces.numbers, places)
+    is_bright = pieces.peaks > BRIGHT_SIGMA * pieces.noises
+    with_rows = np.unique(on[on >= 0])
+    is_most = is_bright[with_rows].sum() >= MAX_HOST_SHARE * is_bright.sum()
+    has_components = len(with_rows) > 1 and is_most
+    return places[on < 0] if has_components else places
+
+
+def _risks(growth: Growth, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each group, how many wrong joins and missed ones are expected that would matter.
+
+    A mistake matters by the share that it adds or loses, of the pieces' ``weights``.
+    """
+    count, final = len(weights), growth.groups.of_pieces
+    totals = np.bincount(final, weights, count)
+    wrong = np.zeros(count)
+    for joins in growth.joins:
+        smaller = np.bincount(joins.numbers, weights, count)[joins.ends].min(axis=1)
+        owners = final[joins.ends[:, 0]]
+        np.add.at(wrong, owners, (1 - joins.chances) * _matters(smaller / totals[owners]))
+    declined = growth.declined
+    sizes = totals[declined.ends]
+    lost = sizes[:, ::-1] / sizes.sum(axis=1, keepdims=True)
+    missed = np.zeros(count)
+    np.add.at(missed, declined.ends, declined.chances[:, None] * _matters(lost))
+    return wrong, missed
+
+
+def _matters(shares: np.ndarray) -> np.ndarray:
+    return np.interp(shares, [SLIGHT_SHARE, MATERIAL_SHARE], [0, 1])
 
 
 def _third_pieces(
@@ -213,48 +178,3 @@ def _third_pieces(
     best = (offsets + np.abs(ratios) * [[0], [0.2], [0.2]]).argmin(axis=-1)[..., None]
     offset, ratio = (np.take_along_axis(part, best, -1)[..., 0] for part in (offsets, ratios))
     return offset, ratio.clip(-5, 5) * (offset < 1.5)
-
-
-def _candidate_pairs(pieces: Pieces) -> np.ndarray:
-    """Neighbours among all pieces, and among the bright and the resolved, which reach farther.
-
-    Each kind has a fixed limit, so that a piece's partners do not depend on the rest of its tile.
-    """
-    kinds = [np.ones(len(pieces), bool)]
-    if len(pieces) > NEIGHBOURS + 1:  # or every pair is tried already
-        kinds += [pieces.fluxes > least * pieces.noises for least in BRIGHT_FLUXES]
-        kinds += [pieces.fluxes > RESOLVED_EXTENT * pieces.peaks]
-    pairs = [pieces.touching]
-    for chosen in map(np.flatnonzero, kinds):
-        distances, others = nearest(pieces.centres[chosen], pieces.centres[chosen], NEIGHBOURS + 1)
-        rows, columns = np.nonzero((distances > 0) & (distances < MAX_LINK))
-        pairs.append(np.c_[chosen[rows], chosen[others[rows, columns]]])
-    return np.concatenate(pairs)
-
-
-def _usual_log_noises(patch: Patch, pieces: Pieces) -> np.ndarray:
-    """The mean of log σ in the square around each piece."""
-    logs = np.log(patch.noise[::DENSITY_CELL, ::DENSITY_CELL])
-    return _summed_around(logs, pieces) / _summed_around(np.ones_like(logs), pieces)
-
-
-def _densities(patch: Patch, pieces: Pieces) -> np.ndarray:
-    """Of islands around each piece. One imagined island keeps an empty image from giving 0."""
-    seen = (~patch.blank[::DENSITY_CELL, ::DENSITY_CELL]).astype(np.float32)
-    counts, (rows, columns) = np.zeros_like(seen), _cells_of(pieces)
-    firsts = np.unique(pieces.islands, return_index=True)[1]
-    np.add.at(counts, (rows[firsts], columns[firsts]), 1)
-    others = (_summed_around(counts, pieces) - 2).clip(0)
-    return (others + 1) / (_summed_around(seen, pieces) + 25) / DENSITY_CELL**2
-
-
-def _summed_around(cells: np.ndarray, pieces: Pieces) -> np.ndarray:
-    square = (DENSITY_CELLS, DENSITY_CELLS)
-    sums = cv2.boxFilter(cells, -1, square, normalize=False, borderType=cv2.BORDER_CONSTANT)
-    return sums[_cells_of(pieces)]
-
-
-def _cells_of(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the column of the cell that holds each summit."""
-    cells = pieces.summits / DENSITY_CELL
-    return cells.imag.astype(int), cells.real.astype(int)

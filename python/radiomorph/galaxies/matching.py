@@ -3,7 +3,7 @@
 import numpy as np
 
 from radiomorph.galaxies.association import Association
-from radiomorph.galaxies.evidence import groups_of
+from radiomorph.galaxies.groups import groups_of
 from radiomorph.sky.beam import PIXELS_A_BEAM
 from radiomorph.sky.boxes import united
 from radiomorph.sky.islands import under

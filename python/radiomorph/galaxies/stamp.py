@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from radiomorph.sky.islands import Pieces
+from radiomorph.sky.points import light_under
 from radiomorph.sky.regrid import Patch
 
 PADDING = 10  # ours: pixels around the galaxy's islands
@@ -62,13 +63,18 @@ def stamp_of(patch: Patch, pieces: Pieces, members: np.ndarray, padding: int = P
     is_member[members] = True
     member = is_member[numbers]
     other = (numbers >= 0) & ~member
+    pixels = _part(patch.pixels, box, 0) * ~other
+    corner = complex(box[0], box[1])
+    if len(members) == 1 and pieces.pedestals[members[0]]:  # which is another's light
+        y, x = np.nonzero(member)
+        pixels[y, x] -= light_under(patch, pieces.summits[members[0]], corner + x + 1j * y)
     return Stamp(
-        pixels=_part(patch.pixels, box, 0) * ~other,
+        pixels=pixels,
         glow=_part(pieces.glow, box, 0),
         member=member,
         other=other,
         blank=_part(patch.blank, box, True),
-        corner=complex(box[0], box[1]),
+        corner=corner,
         noise=float(pieces.noises[members[pieces.peaks[members].argmax()]]),
         patch=patch,
         pieces=pieces,

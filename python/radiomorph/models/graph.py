@@ -33,18 +33,17 @@ def read_net(path: Path) -> Message:
         return net
 
 
-def declared_input(net: Message) -> tuple[str, Shape]:
-    """The input blob's name and shape, in any of Caffe's three spellings."""
-    found = [(name, tuple(net.input_shape[0].dim)) for name in net.input if net.input_shape]
-    found += [(name, tuple(net.input_dim)) for name in net.input if net.input_dim]
+def declared_inputs(net: Message) -> dict[str, Shape]:
+    """The input blobs' shapes by their names, in any of Caffe's three spellings."""
+    shapes = [tuple(shape.dim) for shape in net.input_shape] or [tuple(net.input_dim)]
+    found = dict(zip(net.input, shapes, strict=False))
     for layer in net.layer:
         if layer.type == "Input":
-            shapes = (tuple(shape.dim) for shape in layer.input_param.shape)
-            found += zip(layer.top, shapes, strict=False)
-    if len(found) != 1 or len(found[0][1]) != 4:
-        raise RadiomorphError("does not declare one input of four axes. Give the deploy prototxt.")
-    name, shape = found[0]
-    return name, shape[1:]
+            shapes = [tuple(shape.dim) for shape in layer.input_param.shape]
+            found |= zip(layer.top, shapes, strict=False)
+    if {len(shape) for shape in found.values()} != {4}:
+        raise RadiomorphError("does not declare inputs of four axes. Give the deploy prototxt.")
+    return {name: shape[1:] for name, shape in found.items()}
 
 
 def learned_settings(layer: Message) -> Message:
@@ -54,7 +53,7 @@ def learned_settings(layer: Message) -> Message:
 
 def steps(net: Message) -> list[Step]:
     """The layers in the order of the file, which is the order that Caffe runs them in."""
-    shapes = dict([declared_input(net)])
+    shapes = declared_inputs(net)
     found = []
     for layer in net.layer:
         if layer.type == "Input":

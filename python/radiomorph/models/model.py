@@ -17,7 +17,7 @@ from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.core.labels import CLASSES, PAIRS, class_named, classes_of
 from radiomorph.core.resources import bundled
 from radiomorph.models.caffemodel import Weights, encode_weights, read_weights
-from radiomorph.models.graph import declared_input, read_net, steps
+from radiomorph.models.graph import declared_inputs, read_net, steps
 from radiomorph.models.low_rank import expanded
 from radiomorph.models.preparation import PUBLISHED, SINCE_FORMAT_2, Preparation
 from radiomorph.models.schema import Message, as_text
@@ -156,15 +156,8 @@ def _load(folder: Path) -> Model:
 
 def save_model(model: Model, folder: Path, half: bool = False) -> None:
     """Write a model in our layout, into a folder that is new or empty."""
-    entries = []
     with new_folder(folder) as draft:
-        for net in model.nets:
-            prototxt, weights = f"{net.name}.prototxt", f"{net.name}.caffemodel"
-            (draft / prototxt).write_text(as_text(net.definition))
-            (draft / weights).write_bytes(encode_weights(net.definition, net.weights, half))
-            entries.append(
-                {"name": net.name, "labels": net.labels, "prototxt": prototxt, "weights": weights}
-            )
+        entries = [write_net(net, draft, half) for net in model.nets]
         manifest = {
             "format": FORMAT,
             "labels": model.labels,
@@ -179,6 +172,20 @@ def save_model(model: Model, folder: Path, half: bool = False) -> None:
         if model.familiar:
             np.savez(draft / FAMILIAR, **vars(model.familiar))
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def write_net(net: Net, folder: Path, half: bool = False) -> dict[str, Any]:
+    """Write a net's two files. Returns its entry in a manifest."""
+    prototxt, weights = f"{net.name}.prototxt", f"{net.name}.caffemodel"
+    (folder / prototxt).write_text(as_text(net.definition))
+    (folder / weights).write_bytes(encode_weights(net.definition, net.weights, half))
+    return {"name": net.name, "labels": net.labels, "prototxt": prototxt, "weights": weights}
+
+
+def load_net(entry: Mapping[str, Any], folder: Path) -> Net:
+    """The net that an entry in a manifest names."""
+    prototxt, weights = folder / entry["prototxt"], folder / entry["weights"]
+    return _read_net(entry["name"], entry["labels"], prototxt, weights)
 
 
 def export_published(model: Model, folder: str | Path) -> None:
@@ -223,7 +230,7 @@ def published_paths(folder: Path, name: str) -> tuple[Path, Path, Path]:
     )
 
 
-def _load_net(name: str, labels: list[str], prototxt: Path, caffemodel: Path) -> Net:
+def _read_net(name: str, labels: list[str], prototxt: Path, caffemodel: Path) -> Net:
     definition = read_net(prototxt)
     classes = tuple(class_named(label) or label for label in labels)
     return Net(name, classes, definition, read_weights(caffemodel, definition))
@@ -233,7 +240,7 @@ def _load_published(folder: Path, name: str) -> Net:
     prototxt, caffemodel, label_file = published_paths(folder, name)
     with blaming(label_file):
         lines = label_file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return _load_net(name, [line for line in lines if line.strip()], prototxt, caffemodel)
+    return _read_net(name, [line for line in lines if line.strip()], prototxt, caffemodel)
 
 
 def _load_ours(folder: Path) -> Model:
@@ -253,10 +260,7 @@ def _load_ours(folder: Path) -> Model:
             if manifest.get("familiar", "none") != "none":
                 with np.load(folder / manifest["familiar"]) as arrays:
                     familiar = Familiar(**arrays)
-        nets = tuple(
-            _load_net(net["name"], net["labels"], folder / net["prototxt"], folder / net["weights"])
-            for net in manifest["nets"]
-        )
+        nets = tuple(load_net(entry, folder) for entry in manifest["nets"])
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise RadiomorphError(f"{path}: is damaged ({error!r}). Copy it again.") from error
     record = manifest.get("training", {})
@@ -309,7 +313,7 @@ def _check_nets(model: Model) -> None:
                 f"{net.name} has the labels {list(net.labels)}. "
                 f"List {' and '.join(wanted)}, one a line, in output order."
             )
-        shapes = declared_input(net.definition)[1], steps(net.definition)[-1].output_shape
+        shapes = *declared_inputs(net.definition).values(), steps(net.definition)[-1].output_shape
         if shapes != ((1, side, side), (len(wanted),)):
             raise RadiomorphError(
                 f"{net.name} must take 1×{side}×{side} pixels and give {len(wanted)} "

@@ -81,7 +81,10 @@ MEASUREMENTS = {
     **_position("end1_", "the longer arm's end"),
     **_position("end2_", "the shorter arm's end"),
     "group_probability": Kind(
-        "Probability that no piece is missing or a stranger", "stat.probability", None, ".3f"
+        "Probability that under 15% is missing, and under 15% strangers",
+        "stat.probability",
+        None,
+        ".3f",
     ),
     "sidelobe_probability": Kind(
         "Probability that every piece is a sidelobe or a stripe", "stat.probability", None, ".3f"

@@ -1,4 +1,4 @@
-"""Islands of emission, and the pieces that their deep saddles part them into."""
+"""Islands of emission, and the record of the pieces that they are parted into."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +18,8 @@ LISTED_SIGMA = 4.0  # a peak that is enough where the catalogue has a row
 DIFFUSE_BEAMS = 3.0  # an island of this area is real, however low its peak
 DIFFUSE_WIDTH, DIFFUSE_SIGMA = 2.5, 1.7  # smoothing in pixels, and four times what noise keeps
 GLOW_SIGMAS, RIPPLE_WIDTH = 4.0, 6.0  # times the glow's scatter, which is taken over these cells
-MAX_SADDLE, MIN_DIP_SIGMA = 0.5, 3.0  # to part two peaks: of the lower one, and down from it
 _SQUARE = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
 _WITHIN_A_BEAM = np.array(sorted(_SQUARE[np.abs(_SQUARE) <= PIXELS_A_BEAM], key=abs))
-_AROUND = [(dy, dx) for dy in (0, -1, 1) for dx in (0, -1, 1)]
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,7 @@ class Pieces:
     summits: np.ndarray  # x + iy of the brightest pixel
     peaks: np.ndarray
     noises: np.ndarray
+    pedestals: np.ndarray  # under a point that stands on diffuse emission; 0 for the rest
     touching: np.ndarray  # pairs of pieces, with the lower number first
     saddles: np.ndarray  # the brightness between each such pair
 
@@ -88,10 +87,10 @@ def _least_glow(glow: np.ndarray, places: np.ndarray) -> np.ndarray:
     return GLOW_SIGMAS * np.sqrt(from_cells(variance, glow.shape).ravel()[places])
 
 
-def find_pieces(patch: Patch, listed: np.ndarray, deblend: bool = True) -> Pieces:
-    islands, glow = find_islands(patch, listed, deblend)
-    parts = _deblended(patch, islands) if deblend else (islands, np.empty((0, 2), int), np.empty(0))
-    return measured_pieces(patch, islands, glow, *parts)
+def plain_islands(patch: Patch, listed: np.ndarray) -> Pieces:
+    """Each island over 3σ as one piece."""
+    islands, glow = find_islands(patch, listed, diffuse=False)
+    return measured_pieces(patch, islands, glow, islands, np.empty((0, 2), int), np.empty(0))
 
 
 def measured_pieces(
@@ -125,6 +124,7 @@ def measured_pieces(
         summits=spots[starts],
         peaks=weights[starts],
         noises=patch.noise.ravel()[places[starts]].astype(float),
+        pedestals=np.zeros(len(starts)),
         touching=touching,
         saddles=saddles,
     )
@@ -141,65 +141,3 @@ def under(numbers: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For each x + iy, the number at the nearest lit pixel within a beam, or −1."""
     found = pixels_at(numbers, places[:, None] + _WITHIN_A_BEAM)
     return found[np.arange(len(found)), (found >= 0).argmax(axis=1)]
-
-
-def _deblended(patch: Patch, islands: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pixel climbs to a peak, and peaks stay apart where the saddle between them is deep."""
-    places = np.flatnonzero(islands >= 0)
-    if not len(places):
-        return islands, np.empty((0, 2), int), np.empty(0)
-    values, noise = patch.pixels.ravel()[places], patch.noise.ravel()[places]
-    around = _neighbours(places, islands.shape)
-    tops = around[values[around].argmax(axis=0), np.arange(len(places))]
-    while (higher := tops[tops]).tobytes() != tops.tobytes():
-        tops = higher
-    summits, basins = np.unique(tops, return_inverse=True)
-    pairs, saddles = _saddles(basins, around, values)
-    roots = _merged(pairs, saddles, values[summits], noise[summits])
-    pieces = np.unique(roots, return_inverse=True)[1][basins]
-    numbers = np.full_like(islands, -1)
-    numbers.ravel()[places] = pieces
-    return numbers, *_saddles(pieces, around, values)
-
-
-def _neighbours(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """For each lit pixel, itself and its eight neighbours. An unlit one is replaced by itself."""
-    y, x = np.divmod(places, shape[1])
-    own, index = np.arange(len(places)), np.full((shape[0] + 2, shape[1] + 2), -1, np.int32)
-    index[y + 1, x + 1] = own
-    found = np.array([index[y + 1 + dy, x + 1 + dx] for dy, dx in _AROUND])
-    return np.where(found < 0, own, found)
-
-
-def _saddles(
-    owners: np.ndarray, around: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of regions that touch, each with its highest pass, the highest first."""
-    side, here = np.nonzero(owners[around] > owners)
-    there = around[side, here]
-    passes = np.minimum(values[here], values[there])
-    order = np.argsort(-passes, kind="stable")
-    keys = (owners[here] * len(owners) + owners[there])[order]
-    first = order[np.sort(np.unique(keys, return_index=True)[1])]
-    return np.c_[owners[here[first]], owners[there[first]]], passes[first]
-
-
-def _merged(
-    pairs: np.ndarray, saddles: np.ndarray, peaks: np.ndarray, noises: np.ndarray
-) -> list[int]:
-    """For each basin, the highest one that it is joined to."""
-    parents, heights = list(range(len(peaks))), peaks.tolist()
-    deep = np.minimum(MAX_SADDLE * peaks, peaks - MIN_DIP_SIGMA * noises)
-    deep = np.maximum(deep, EDGE_SIGMA * noises)
-    limits = np.where(peaks < PEAK_SIGMA * noises, -np.inf, deep).tolist()
-
-    def root(basin: int) -> int:
-        while parents[basin] != basin:
-            parents[basin] = basin = parents[parents[basin]]
-        return basin
-
-    for pair, saddle in zip(pairs.tolist(), saddles.tolist(), strict=True):
-        lower, higher = sorted(map(root, pair), key=heights.__getitem__)
-        if saddle > limits[lower]:
-            parents[lower] = higher
-    return list(map(root, range(len(peaks))))

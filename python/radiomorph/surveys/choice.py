@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiomorph.core import statuses
-from radiomorph.galaxies.association import connected
 from radiomorph.galaxies.footprints import same_pieces
+from radiomorph.galaxies.groups import connected
 from radiomorph.read.catalogue import Catalogue
 from radiomorph.surveys.entries import Entries
 

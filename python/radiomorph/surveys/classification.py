@@ -9,8 +9,8 @@ import numpy as np
 from astropy.table import Table
 
 from radiomorph.core.workers import check_cores
-from radiomorph.galaxies.association import connected
 from radiomorph.galaxies.footprints import same_pieces
+from radiomorph.galaxies.groups import connected
 from radiomorph.models.model import CLASSIFIER, Model, ModelLike, load_model
 from radiomorph.predict.answers import Answers
 from radiomorph.predict.likeness import likeness_model

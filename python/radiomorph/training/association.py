@@ -1,136 +1,130 @@
-"""Fitting the judges of association on simulated scenes, some painted with real galaxies."""
+"""Training the judges of association, in rounds that each draw fresh scenes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
-from radiomorph.core.errors import needing_extra
-from radiomorph.core.progress import Log
-from radiomorph.data.simulator.real import RealGalaxy, real_galaxy
-from radiomorph.data.simulator.scenes import draw_scene
-from radiomorph.data.sources import Source, located
-from radiomorph.data.split import NEIGHBOUR_ARCSEC, close_pairs, positions_of
-from radiomorph.galaxies.association import grow
-from radiomorph.galaxies.evidence import Links, find_links, piece_evidence
-from radiomorph.models.judges import Judge, Judges
+from radiomorph import __version__
+from radiomorph.core.errors import RadiomorphError, needing_extra
+from radiomorph.core.progress import Log, say_on_stderr
+from radiomorph.core.resources import bundled
+from radiomorph.core.workers import run_jobs
+from radiomorph.data.sources import Source
+from radiomorph.data.truth.material import Material, read_material
+from radiomorph.models.caffemodel import Weights
+from radiomorph.models.graph import read_net
+from radiomorph.models.judges import LABELS, judge_of, save_judges
+from radiomorph.models.model import Net
+from radiomorph.models.schema import parse_text
 from radiomorph.read.coordinates import Position
-from radiomorph.sky.islands import Pieces, find_pieces, pixels_at
-
-# All ours.
-SCENES, HIDDEN_UNITS, STEPS, BATCH = 14_000, (64, 32), 12_000, 1024
-EASY_CHANCE, EASY_SHARE = 0.003, 0.1  # strangers that are this plain are sampled, and weighed up
-
-Examples = tuple[np.ndarray, np.ndarray, np.ndarray]  # evidence, truths and weights
+from radiomorph.training.lessons import Examples, Lessons, joined
 
 
 @dataclass(frozen=True)
-class _Lesson:
-    """A scene without its images."""
-
-    pieces: Pieces
-    links: Links
-    hosts: np.ndarray
-    evidence: np.ndarray
-    owners: np.ndarray  # each piece's true source, or −1
+class Round:
+    scenes: int
+    steps: Mapping[str, int]  # of the judges that are then fitted, on all their examples so far
 
 
-def paintable(
-    sources: Sequence[Source], holdout: Sequence[Position]
-) -> tuple[list[RealGalaxy], list[RealGalaxy]]:
-    """The real galaxies to fit on, and those to test on: in even and in odd degrees of RA."""
-    positions = positions_of(list(map(located, sources)))
-    held = {number for number, _, _ in close_pairs(positions, holdout, NEIGHBOUR_ARCSEC)}
-    halves: tuple[list[RealGalaxy], list[RealGalaxy]] = [], []
-    for number, (source, (ra, _)) in enumerate(zip(sources, positions, strict=True)):
-        if number not in held and (galaxy := real_galaxy(source.image(), source.label)):
-            halves[int(ra) % 2].append(galaxy)
-    return halves
+# All ours.
+ROUNDS = (
+    Round(10_000, {"artefact": 4000}),
+    Round(1500, {"sieve": 3000}),
+    Round(9000, {"sieve": 6000, "pair": 1500}),
+    Round(22_000, {"sieve": 12_000, "pair": 7000}),
+    Round(9000, {"whole": 4000}),
+)
+SCENES_A_JOB, MIN_STEPS, SCALES = 250, 100, (0.01, 10)
+BATCHES = {"artefact": 256, "sieve": 1024, "pair": 256, "whole": 512}
+# By kind of scene. Real truth counts for more, as a simulated field gives many times the examples.
+BASIN_WEIGHTS = {"vlass": 5, "first": 4, "background": 2}
+GROUP_WEIGHTS = {"emu": 4, "zoo": 3}
+EMU_TERMS = {
+    "licence": "CC-BY-NC-SA-4.0",
+    "credit": "Learned in part from RadioGalaxyNET (Gupta et al. 2024), of ASKAP's EMU survey",
+}
 
 
-def fit_judges(real: Sequence[RealGalaxy], log: Log, scenes: int = SCENES, seed: int = 0) -> Judges:
-    """The judge first follows the true groups as they grow, and then also its own mistakes."""
+@dataclass(frozen=True)
+class _Job:
+    material: Path
+    fitted: dict[str, Weights]
+    seed: tuple[int, ...]
+    scenes: int
+
+
+def train_association(
+    sources: Sequence[Source],
+    holdout: Sequence[Position],
+    surveys: Path | None,
+    output: Path,
+    scale: float = 1,
+    log: Log = say_on_stderr,
+) -> None:
+    """Write the judges to a new folder. ``scale`` multiplies the scenes and the steps."""
+    if not SCALES[0] <= scale <= SCALES[1]:
+        raise RadiomorphError(
+            f"cannot train at a scale of {scale}. Give {SCALES[0]} to {SCALES[1]}."
+        )
+    log("Reading what the judges learn from")
+    material = read_material(sources, holdout, surveys)
+    with tempfile.TemporaryDirectory(prefix="radiomorph-") as scratch:
+        nets = fit_judges(material, Path(scratch), log, scale)
+    training = {"radiomorph": __version__, "scale": scale, "material": material.counts()}
+    save_judges(nets, (EMU_TERMS if material.emu else {}) | {"training": training}, output)
+
+
+def fit_judges(material: Material, work: Path, log: Log, scale: float = 1) -> dict[str, Net]:
+    """``work`` is a folder for scratch."""
     with needing_extra("torch"):
-        import torch  # noqa: F401
-    random = np.random.default_rng(seed)
-    log(f"Drawing {scenes:,} scenes")
-    lessons = [lesson for _ in range(scenes) if (lesson := _lesson(random, real))]
-    steps = max(STEPS * scenes // SCENES, 200)
-    is_spurious = np.concatenate([lesson.owners < 0 for lesson in lessons])
-    evidence = np.concatenate([lesson.evidence for lesson in lessons])
-    spurious = _fit([(evidence, is_spurious, np.ones(len(evidence)))], (24,), steps // 3, seed)
-    judge = None
-    for share in (0.25, 0.5, 1):
-        log(f"Fitting on {share:.0%} of them")
-        chosen = lessons[: round(share * len(lessons))]
-        examples = [
-            part for lesson in chosen for part in _examples(lesson, spurious, judge, random)
+        from radiomorph.training.torch_engine.fitting import fit_examples
+    (stored := work / "material.pickle").write_bytes(pickle.dumps(material))
+    solver = parse_text("Solver", bundled("prototxt/judge_solver.prototxt").read_bytes())
+    fitted: dict[str, Weights] = {}
+    examples: dict[str, list[Examples]] = defaultdict(list)
+    for number, this in enumerate(ROUNDS):
+        scenes = round(scale * this.scenes)
+        log(f"Round {number + 1} of {len(ROUNDS)}: drawing {scenes:,} scenes")
+        jobs = [
+            _Job(stored, fitted, (number, start), min(SCENES_A_JOB, scenes - start))
+            for start in range(0, scenes, SCENES_A_JOB)
         ]
-        judge = _fit(examples, HIDDEN_UNITS, round(share * steps), seed)
-    assert judge
-    return Judges(judge, spurious)
+        for _, gathered in sorted(run_jobs(_gather, jobs), key=lambda done: done[0]):
+            for name, part in gathered.items():
+                if name != "whole" or name in this.steps:  # which is only for the final judges
+                    examples[name].append(part)
+        for name, steps in this.steps.items():
+            examples[name] = [joined(examples[name])]
+            log(f"Fitting the judge {name!r} to {len(examples[name][0]['truths']):,} examples")
+            solver.max_iter = max(round(scale * steps), MIN_STEPS)
+            definition = _net(name, {}).definition
+            fitted[name] = fit_examples(definition, solver, examples[name][0], BATCHES[name])
+    return {name: _net(name, fitted[name]) for name in LABELS}
 
 
-def _lesson(random: np.random.Generator, real: Sequence[RealGalaxy]) -> _Lesson | None:
-    scene = draw_scene(random, real)
-    pieces = find_pieces(scene.patch, np.c_[scene.hosts.real, scene.hosts.imag])
-    if not len(pieces):
-        return None
-    links, evidence = find_links(scene.patch, pieces), piece_evidence(scene.patch, pieces)
-    owners, nothing = pixels_at(scene.field.owners, pieces.summits), np.empty((0, 0))
-    bare = replace(pieces, numbers=nothing, glow=nothing)
-    return _Lesson(bare, links, scene.hosts, evidence, owners)
+def _net(name: str, weights: Weights) -> Net:
+    return Net(name, LABELS[name], read_net(bundled(f"prototxt/judge_{name}.prototxt")), weights)
 
 
-def _examples(
-    lesson: _Lesson, spurious: Judge, judge: Judge | None, random: np.random.Generator
-) -> list[Examples]:
-    examples = []
-
-    def verdicts(evidence: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        pairs = lesson.links.pairs[chosen]
-        first, second = lesson.owners[pairs].T
-        truths = (first == second) & (first >= 0)
-        if judge:
-            chances = judge(evidence)
-            is_easy = ~truths & (chances < EASY_CHANCE)
-        else:  # join the true pairs, the nearest first
-            distances = np.abs(np.subtract(*lesson.pieces.centres[pairs].T))
-            chances, is_easy = truths * (0.6 + 0.3 / (1 + distances)), np.zeros_like(truths)
-        kept = ~is_easy | (random.random(len(truths)) < EASY_SHARE)
-        weights = np.where(is_easy, 1 / EASY_SHARE, 1)
-        examples.append((evidence[kept].astype(np.float32), truths[kept], weights[kept]))
-        return chances
-
-    grow(lesson.pieces, lesson.links, lesson.hosts, spurious(lesson.evidence), verdicts)
-    return examples
+def _gather(job: _Job) -> dict[str, Examples]:
+    random, material = np.random.default_rng(job.seed), _loaded(job.material)
+    judges = {name: judge_of(_net(name, weights)) for name, weights in job.fitted.items()}
+    lessons = Lessons(judges, random)
+    for _ in range(job.scenes):
+        kind, scene = material.draw(random)
+        if judges:
+            lessons.add_groups(scene, GROUP_WEIGHTS.get(kind, 1))
+        else:
+            lessons.add_basins(scene, BASIN_WEIGHTS.get(kind, 1))
+    return {name: joined(parts) for name, parts in lessons.gathered.items()}
 
 
-def _fit(examples: Sequence[Examples], hidden: Sequence[int], steps: int, seed: int) -> Judge:
-    import torch
-    from torch import nn
-
-    evidence, truths, weights = (
-        torch.tensor(np.concatenate(part), dtype=torch.float32)
-        for part in zip(*examples, strict=True)
-    )
-    torch.manual_seed(seed)
-    mean, deviation = evidence.mean(0), evidence.std(0) + 1e-6
-    widths = [evidence.shape[1], *hidden, 1]
-    layers = list(map(nn.Linear, widths[:-1], widths[1:], strict=True))
-    net = nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
-    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
-    for _ in range(steps):
-        rows = torch.randint(len(truths), (BATCH,))
-        logits = net((evidence[rows] - mean) / deviation)[:, 0]
-        optimiser.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(
-            logits, truths[rows], weights[rows]
-        ).backward()
-        optimiser.step()
-        schedule.step()
-    with torch.no_grad():  # the standardising goes into the first layer
-        layers[0].weight /= deviation
-        layers[0].bias.sub_(layers[0].weight @ mean)
-    return Judge(tuple((n.weight.detach().numpy().T, n.bias.detach().numpy()) for n in layers))
+@lru_cache(maxsize=1)
+def _loaded(path: Path) -> Material:
+    return pickle.loads(path.read_bytes())

@@ -7,7 +7,7 @@ from radiomorph.core.errors import blaming
 from radiomorph.core.labels import CLASSES, PAIRS, classes_of
 from radiomorph.core.resources import bundled
 from radiomorph.models.batch_norm import normalised
-from radiomorph.models.graph import declared_input, learned_settings, read_net, steps
+from radiomorph.models.graph import declared_inputs, learned_settings, read_net, steps
 from radiomorph.models.low_rank import SUFFIX, factored
 from radiomorph.models.schema import Message, message, parse_text
 from radiomorph.training.recipes import Recipe
@@ -70,7 +70,7 @@ def training_net(
     """The solved net between its data and its loss. ``sources`` is a path and a batch by phase."""
     body = solved_net(recipe, len(stage.labels))
     net = message("Net", name=body.name)
-    tops = [declared_input(body)[0], "label"]
+    tops = [*declared_inputs(body), "label"]
     for phase, (source, batch) in sources.items():
         data = {"source": source, "batch_size": batch, "backend": "LMDB"}
         net.layer.add(

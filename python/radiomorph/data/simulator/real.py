@@ -6,7 +6,7 @@ import numpy as np
 
 from radiomorph.core.labels import COMPACT
 from radiomorph.read.sky_image import SkyImage
-from radiomorph.sky.islands import find_pieces
+from radiomorph.sky.islands import plain_islands
 from radiomorph.sky.regrid import central_cut
 
 # Ours, in pixels from the catalogue's position. FIRST is so sparse that an island is a stranger in
@@ -25,7 +25,7 @@ def real_galaxy(image: SkyImage, label: str) -> RealGalaxy | None:
     """The islands of a sparse cutout that are surely its galaxy's, or None if there are none."""
     cut = central_cut(image, HALF_SIDE)
     patch, centre = cut.read(), cut.from_image(image.centre) @ [1, 1j]
-    islands = find_pieces(patch, np.empty((0, 2)), deblend=False)
+    islands = plain_islands(patch, np.empty((0, 2)))
     if not len(islands):
         return None
     offsets = islands.centres - centre

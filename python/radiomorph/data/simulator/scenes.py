@@ -1,43 +1,29 @@
-"""Random fields and cutouts, from as sparse as FIRST to twice as crowded as EMU."""
+"""Random fields and cutouts, from as sparse as FIRST to nearly as crowded as EMU."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from radiomorph.core.labels import COMPACT
-from radiomorph.data.simulator.fields import Field, Painted, draw_kind
+from radiomorph.core.labels import COMPACT, FRI, FRII
+from radiomorph.data.simulator.backgrounds import Background
+from radiomorph.data.simulator.fields import Field, Painted, beam_noise, draw_kind
 from radiomorph.data.simulator.real import RealGalaxy
 from radiomorph.data.simulator.shapes import POINT
-from radiomorph.sky.beam import BEAM_SIGMA
-from radiomorph.sky.clipping import FLOOR_SIGMA
-from radiomorph.sky.regrid import Patch
+from radiomorph.data.simulator.truths import Scene, observed_scene
+from radiomorph.sky.beam import BEAM_SIGMA, PIXELS_A_BEAM
 
 # All ours. Densities count sources above 5σ in a square beam: FIRST has 0.0002, and EMU 0.015.
-DENSITIES = 1.5e-4, 0.03
-GALAXY_SHARE, REAL_SHARE, GIANT_SHARE = 0.12, 0.4, 0.06
-CLIPPED_SHARE, SIDELOBE_SHARE = 0.25, 0.6
+DENSITIES = 1.5e-4, 0.012
+GALAXY_SHARE, REAL_SHARE, GIANT_SHARE = 0.12, 0.4, 0.03
 MAX_BEAMS = 170
-
-
-@dataclass(frozen=True)
-class Scene:
-    field: Field
-    patch: Patch
-    hosts: np.ndarray  # x + iy of the positions that a user gave
+GIANT_BEAMS, GIANT_DENSITIES = (35, 185), (1.5e-4, 0.005)
+CLOUD_RADII, CLOUD_SNRS = (20, 110), (4, 300)  # the first are in pixels
 
 
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
-
-
-def observe(field: Field, is_clipped: bool = False) -> Patch:
-    pixels, blank = field.observed(), np.zeros(field.shape, bool)
-    if is_clipped:
-        return Patch(pixels * (pixels > FLOOR_SIGMA), np.ones_like(pixels), blank, True)
-    return Patch.of(pixels, blank)
 
 
 def add_real(field: Field, galaxy: RealGalaxy, place: complex, snr: float) -> Painted:
@@ -46,25 +32,94 @@ def add_real(field: Field, galaxy: RealGalaxy, place: complex, snr: float) -> Pa
     return field.add_image(pixels, galaxy.label, place, snr)
 
 
-def draw_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
+def ordinary_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
     """Half are cutouts around a given position, and half are fields."""
     density, is_cutout = log_uniform(random, *DENSITIES), random.random() < 0.5
-    side = round(log_uniform(random, 60, 320) if is_cutout else 480 * (0.001 / density) ** 0.25)
+    side = round(log_uniform(random, 60, 320) if is_cutout else 330 * (0.001 / density) ** 0.3)
     field = Field((side, side), random)
-    if is_cutout:
-        target = _add_source(field, field.centre, density, real, is_compact=random.random() < 0.25)
-        error = random.choice([1, 4, 14], p=[0.6, 0.25, 0.15])
-        hosts = [target.place + complex(*random.normal(0, error, 2))]
-    count = random.poisson(GALAXY_SHARE * density * field.sky.size / 9 + (0 if is_cutout else 1.5))
-    galaxies = [_add_source(field, field.anywhere(), density, real) for _ in range(count)]
-    if not is_cutout:
-        points = [_add_source(field, field.anywhere(), density, real, True) for _ in range(2)]
-        listed = galaxies + points if random.random() < 0.35 else []
-        hosts = [source.place + complex(*random.normal(0, 1, 2)) for source in listed]
+    return _scene(field, _populate(field, density, real, is_cutout))
+
+
+def scene_on_background(
+    random: np.random.Generator, real: Sequence[RealGalaxy], background: Background
+) -> Scene:
+    """A source takes the place of each that cast the background's sidelobes."""
+    field = Field(background.heights.shape, random)
+    for place, snr in background.casters:
+        kind = draw_kind(random) if random.random() < 0.5 else COMPACT
+        field.add_galaxy(
+            kind, place, random.uniform(*((0.1, 2) if kind == COMPACT else (2, 7))), snr
+        )
+    density = log_uniform(random, DENSITIES[0], 0.004)
+    is_cutout = not background.casters and random.random() < 0.5
+    return _scene(field, _populate(field, density, real, is_cutout), background.heights)
+
+
+def giant_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
+    """One giant, which mostly has its host given."""
+    beams = log_uniform(random, *GIANT_BEAMS)
+    field = Field((round(60 + 1.15 * beams * PIXELS_A_BEAM),) * 2, random)
+    snr = log_uniform(random, 15, 300)
+    doubles = [galaxy for galaxy in real if galaxy.label == FRII]
+    if doubles and random.random() < REAL_SHARE:
+        galaxy = doubles[random.integers(len(doubles))]
+        length = np.hypot(*np.ptp(np.nonzero(galaxy.pixels), axis=1))
+        giant = add_real(
+            field, resized(galaxy, min(0.9 * beams * PIXELS_A_BEAM / length, 14)), field.centre, snr
+        )
+    else:
+        kind = FRII if random.random() < 0.5 else draw_kind(random)
+        giant = field.add_galaxy(kind, field.centre, beams, snr)
+    density = log_uniform(random, *GIANT_DENSITIES)
+    for _ in range(random.poisson(0.3 * _galaxy_count(field, density))):
+        _add_source(field, field.anywhere(), density, real)
     field.add_compact(density)
-    if random.random() < SIDELOBE_SHARE:
-        field.add_sidelobes(log_uniform(random, 25, 600))
-    return Scene(field, observe(field, random.random() < CLIPPED_SHARE), np.array(hosts, complex))
+    return _scene(field, [giant.place] if random.random() < 0.6 else [])
+
+
+def cloud_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
+    """Sources on diffuse emission, such as a cluster's halo or the Milky Way's."""
+    radius = log_uniform(random, *CLOUD_RADII)
+    field = Field((round(60 + 2.5 * radius),) * 2, random)
+    y, x = np.indices(field.shape)
+    envelope = np.exp(-((np.abs(x + 1j * y - field.centre) / radius) ** 4))
+    clumps = sum(
+        weight * beam_noise(field.shape, random, share * radius)
+        for weight, share in ((0.8, 0.8), (0.4, 0.3), (0.15, 0.1))
+    )
+    snr = log_uniform(random, *CLOUD_SNRS)
+    field.add_image(envelope * np.exp(random.uniform(0.4, 1.4) * clumps), FRI, field.centre, snr)
+    for _ in range(random.integers(2, 9)):
+        place = field.centre + complex(*random.normal(0, 0.6 * radius, 2))
+        field.add_shape(POINT, place, 6 + snr * random.lognormal(0, 1.2))
+    return _scene(field, _populate(field, log_uniform(random, 3e-4, 0.01), real, False))
+
+
+def _scene(field: Field, hosts: list[complex], background: np.ndarray | None = None) -> Scene:
+    owners = np.arange(len(field.sources))
+    return observed_scene(field, owners, np.array(hosts, complex), background)
+
+
+def _populate(
+    field: Field, density: float, real: Sequence[RealGalaxy], is_cutout: bool
+) -> list[complex]:
+    """Add galaxies and compact sources. Returns the positions that a user gives."""
+    random = field.random
+    count = random.poisson(_galaxy_count(field, density) + (0 if is_cutout else 0.7))
+    sources = [_add_source(field, field.anywhere(), density, real) for _ in range(count)]
+    place = field.centre if is_cutout else field.anywhere()
+    is_compact = not is_cutout or random.random() < 0.25
+    sources.append(_add_source(field, place, density, real, is_compact))
+    field.add_compact(density)
+    if is_cutout:
+        error = random.choice([1, 4, 14], p=[0.6, 0.25, 0.15])
+        return [sources[-1].place + complex(*random.normal(0, error, 2))]
+    listed = sources if random.random() < 0.35 else []
+    return [source.place + complex(*random.normal(0, 1, 2)) for source in listed]
+
+
+def _galaxy_count(field: Field, density: float) -> float:
+    return GALAXY_SHARE * density * field.sky.size / PIXELS_A_BEAM**2
 
 
 def _add_source(

@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
+from radiomorph.data.simulator.truths import FALSE, MIN_REAL_SHARE, STRANGER, UNKNOWN, Scene
 from radiomorph.read.coordinates import Position
 from radiomorph.read.images import read_file
+from radiomorph.sky.islands import DIFFUSE_WIDTH
 from radiomorph.sky.regrid import Cut, central_cut
 
 REACH = 400  # pixels from a cutout's centre that are read, which is all of it
+# Ours, in the other epoch's σ: the peak and the glow under which nothing is there; a real peak.
+ABSENT_SIGMA, ABSENT_GLOW, PRESENT_SIGMA = 1.8, 0.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,20 @@ def read_epochs(folder: Path) -> list[Epoch]:
     if not epochs:
         raise RadiomorphError(f"{folder}: has no file named …-epoch1. Give VLASS's two epochs.")
     return epochs
+
+
+def vlass_scene(epoch: Epoch) -> Scene:
+    """A pixel is real or false where the other epoch plainly has it or lacks it."""
+    patch, other = epoch.cut.read(), epoch.heights_in_other()
+    heights, is_blank, other = patch.pixels / patch.noise, np.isnan(other), np.nan_to_num(other)
+    nearby = cv2.dilate(other, np.ones((3, 3), np.uint8))
+    glow = cv2.GaussianBlur(other, (0, 0), DIFFUSE_WIDTH)
+    is_absent = (nearby < ABSENT_SIGMA) & (glow < ABSENT_GLOW)
+    is_absent |= nearby < MIN_REAL_SHARE * heights
+    owners = np.select(
+        [is_blank, is_absent, nearby > PRESENT_SIGMA], [UNKNOWN, FALSE, STRANGER], UNKNOWN
+    )
+    return Scene(patch, np.empty(0, complex), owners.astype(np.int16))
 
 
 def is_for_testing(epoch: Epoch) -> bool:

@@ -1,13 +1,17 @@
 """Radio Galaxy Zoo's groups of FIRST components (Wong et al. 2025), painted as Gaussians."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from radiomorph.core.labels import COMPACT
+from radiomorph.data.simulator.backgrounds import Background
 from radiomorph.data.simulator.fields import Field, Painted
+from radiomorph.data.simulator.scenes import log_uniform
+from radiomorph.data.simulator.truths import FALSE, STRANGER, Marks, Scene, observed_scene
+from radiomorph.data.truth.first import SIDELOBE_ABOVE
 from radiomorph.read.catalogue import read_table
 from radiomorph.read.coordinates import Position, offsets
 from radiomorph.read.images import FIRST_PIXEL_ARCSEC
@@ -15,7 +19,10 @@ from radiomorph.sky.beam import BEAM_SIGMA, FWHM_IN_SIGMAS
 
 FIRST_NOISE = 0.15  # mJy a beam
 SIDE = 201  # pixels: the 6′ in which the rows are complete
-ROW_COLUMNS = ("source", "ra", "dec", "flux", "major", "minor", "angle", "member")
+ROW_COLUMNS = ("source", "ra", "dec", "flux", "major", "minor", "angle", "p_sidelobe", "member")
+# Ours: the shares of scenes on real noise, among added sources, and with a host given.
+ON_BACKGROUND_SHARE, CROWDED_SHARE, HOSTED_SHARE = 0.35, 0.12, 0.2
+CROWDED_DENSITIES = 5e-4, 4e-3
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class ZooSource:
     axes: np.ndarray  # the major and the minor σ in pixels, with the beam
     angles: np.ndarray  # radians east of north
     is_member: np.ndarray
+    is_sidelobe: np.ndarray  # by the catalogue's own judgement
 
     def paint(self, field: Field, place: complex, noise: float = FIRST_NOISE) -> None:
         """Add one source to the field for each row. A Gaussian's peak is flux × σ_beam² / σ₁σ₂."""
@@ -47,7 +55,7 @@ class ZooSource:
 
 def read_zoo(folder: Path) -> list[ZooSource]:
     listed = read_table(folder / "sources.csv", ("source", "ra", "dec", "islands"))
-    table = read_table(folder / "components.csv", ROW_COLUMNS)
+    table = read_table(folder / "components.csv", [key.replace("_", "") for key in ROW_COLUMNS])
     rows = {name: np.array(table[name], float) for name in ROW_COLUMNS}
     widths = np.c_[rows["major"], rows["minor"]] / FIRST_PIXEL_ARCSEC / FWHM_IN_SIGMAS
     axes, positions = np.hypot(widths, BEAM_SIGMA), np.c_[rows["ra"], rows["dec"]]
@@ -63,9 +71,34 @@ def read_zoo(folder: Path) -> list[ZooSource]:
             axes=axes[own],
             angles=np.radians(rows["angle"][own]),
             is_member=rows["member"][own] > 0,
+            is_sidelobe=rows["p_sidelobe"][own] > SIDELOBE_ABOVE,
         )
         sources.append(source)
     return sources
+
+
+def zoo_scene(source: ZooSource, background: Background, random: np.random.Generator) -> Scene:
+    """As a user may give it: with its rows, with a host between its ends, or with no list."""
+    field = Field((SIDE, SIDE), random)
+    place = field.centre + complex(*random.normal(0, 1, 2))
+    source.paint(field, place, FIRST_NOISE * random.lognormal(0, 0.15))
+    if random.random() < CROWDED_SHARE:
+        field.add_compact(log_uniform(random, *CROWDED_DENSITIES))
+    owners = STRANGER - np.arange(len(field.sources))
+    owners[: len(source.places)] = np.select(
+        [source.is_member, source.is_sidelobe], [0, FALSE], STRANGER
+    )
+    listed = place + (source.places if random.random() < 0.6 else np.empty(0))
+    if random.random() < HOSTED_SHARE and len(members := source.places[source.is_member]):
+        first = members[np.abs(members - members.mean()).argmax()]
+        second = members[np.abs(members - first).argmax()]
+        between = first + (second - first) * complex(*random.normal([0.5, 0], [0.08, 0.05]))
+        listed = np.array([place + between])
+    noise = background.part(SIDE, random) if random.random() < ON_BACKGROUND_SHARE else None
+    places = np.array([painted.place for painted in field.sources])
+    fluxes = np.array([painted.flux for painted in field.sources])
+    marks = Marks(places, owners, fluxes**0.25)
+    return replace(observed_scene(field, owners, listed, noise), marks=marks)
 
 
 def part_of_zoo(source: ZooSource) -> str:

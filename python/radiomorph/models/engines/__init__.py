@@ -8,8 +8,8 @@ import numpy as np
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.model import Net
 
-# From 8-bit images (image, row, column) to one array (image, label) for each net.
-Forward = Callable[[np.ndarray], list[np.ndarray]]
+# From an array for each input blob, by example, to one array (example, label) for each net.
+Forward = Callable[..., list[np.ndarray]]
 
 ENGINES = ("openvino", "caffe")
 

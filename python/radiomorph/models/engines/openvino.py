@@ -9,7 +9,7 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.engines import Forward
-from radiomorph.models.graph import Step, declared_input, steps
+from radiomorph.models.graph import Step, declared_inputs, steps
 from radiomorph.models.model import Net
 
 # OpenVINO's model converter reports usage over the network when it is imported. OpenVINO
@@ -24,22 +24,28 @@ if sys.modules[_CONVERTER] is None:
 
 
 def compile_nets(nets: Sequence[Net], threads: int = 0) -> Forward:
-    """One graph for all the nets, which share their input. With no ``threads``, all cores."""
+    """One graph for all the nets, which share their inputs. With no ``threads``, all cores."""
     # Callers that limit their threads run side by side, and so cannot share a compiled graph.
     compiled = _compiled(tuple(nets), threads) if threads else _remembered(tuple(nets), 0)
     request = compiled.create_infer_request()
+    shapes = declared_inputs(nets[0].definition).values()
 
-    def forward(pixels: np.ndarray) -> list[np.ndarray]:
-        return list(request.infer(pixels[:, None].astype(np.float32)).to_tuple())
+    def forward(*inputs: np.ndarray) -> list[np.ndarray]:
+        blobs = [
+            values.reshape(-1, *shape).astype(np.float32)
+            for values, shape in zip(inputs, shapes, strict=True)
+        ]
+        return list(request.infer(blobs).to_tuple())
 
     return forward
 
 
 def _compiled(nets: tuple[Net, ...], threads: int) -> Any:
-    images = ops.parameter([-1, *declared_input(nets[0].definition)[1]], np.float32)
+    shapes = declared_inputs(nets[0].definition).values()
+    inputs = [ops.parameter([-1, *shape], np.float32) for shape in shapes]
     outputs = []
     for net in nets:
-        nodes = {declared_input(net.definition)[0]: images}
+        nodes = dict(zip(declared_inputs(net.definition), inputs, strict=True))
         for step in steps(net.definition):
             bottoms = [nodes[name] for name in step.layer.bottom]
             node = _layer(step, bottoms, net.weights.get(step.layer.name, []))
@@ -50,7 +56,7 @@ def _compiled(nets: tuple[Net, ...], threads: int) -> Any:
         "ENABLE_CPU_PINNING": False,
         "INFERENCE_NUM_THREADS": threads,
     }
-    return ov.Core().compile_model(ov.Model(outputs, [images]), "CPU", settings)
+    return ov.Core().compile_model(ov.Model(outputs, inputs), "CPU", settings)
 
 
 _remembered = lru_cache(maxsize=5)(_compiled)  # the two graphs of a cascade, and a vote's three

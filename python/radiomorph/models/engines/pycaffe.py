@@ -41,9 +41,9 @@ def start_worker(nets: Sequence[Net]) -> Iterator[Forward]:
                 bufsize=0,
             )
 
-        def forward(pixels: np.ndarray) -> list[np.ndarray]:
+        def forward(*inputs: np.ndarray) -> list[np.ndarray]:
             assert worker.stdin and worker.stdout
-            np.save(folder / "images.npy", pixels)
+            np.savez(folder / "inputs.npz", *inputs)
             with suppress(BrokenPipeError):
                 worker.stdin.write(b"\n")
             if b"done\n" not in iter(worker.stdout.readline, b""):

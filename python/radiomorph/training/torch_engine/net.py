@@ -1,6 +1,7 @@
 """A training prototxt as a PyTorch module, with Caffe's arithmetic."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch.nn import functional
 
 from radiomorph.core.errors import RadiomorphError
 from radiomorph.models.caffemodel import Weights, blob_array
-from radiomorph.models.graph import Step, learned_settings, steps
+from radiomorph.models.graph import Step, declared_inputs, learned_settings, steps
 from radiomorph.models.schema import Message, message
 
 
@@ -38,11 +39,12 @@ class _AcrossChannelNorm(torch.autograd.Function):
 
 
 class CaffeNet(nn.Module):
-    """The layers between the data and the loss. It takes 8-bit images, and gives logits."""
+    """The layers between the data and the loss. From each input blob, it gives logits."""
 
     def __init__(self, deploy: Message, seed: int, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.steps = [step for step in steps(deploy) if step.layer.type != "Softmax"]
+        self.input_shapes = declared_inputs(deploy)
         self.dtype = dtype  # of the activations; weights and their updates stay in float32
         self.blobs: dict[str, list[nn.Parameter]] = {}
         self.multipliers: dict[nn.Parameter, Message] = {}
@@ -60,14 +62,16 @@ class CaffeNet(nn.Module):
 
     def forward(
         self,
-        images: Tensor,
+        inputs: Sequence[Tensor],
         random: torch.Generator | None = None,
         rows: Tensor | None = None,
         batch: int = 0,
     ) -> Tensor:
-        """Dropout is drawn for a whole ``batch``, of which these images are the given ``rows``."""
-        x = images.to(self.dtype)[..., None].permute(0, 3, 1, 2)
-        values = {self.steps[0].layer.bottom[0]: x}
+        """Dropout is drawn for a whole ``batch``, of which these are the given ``rows``."""
+        values = {
+            name: _channels_last(given.to(self.dtype).view(-1, *shape))
+            for given, (name, shape) in zip(inputs, self.input_shapes.items(), strict=True)
+        }
         for step, following in zip(self.steps, [*self.steps[1:], self.steps[-1]], strict=True):
             layer, blobs = step.layer, self.blobs.get(step.layer.name, [])
             x, *others = (values[name] for name in layer.bottom)

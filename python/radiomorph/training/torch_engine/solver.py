@@ -71,7 +71,7 @@ class Solver:
         while self.iteration < settings.max_iter:
             images, labels = self.records[TRAIN].batch(self.iteration * batch + mine)
             random.manual_seed(self.seed * 1_000_003 + self.iteration)
-            loss = self._losses(module(images, random, *rows), labels).sum() / batch
+            loss = self._losses(module([images], random, *rows), labels).sum() / batch
             (loss * world).backward()  # DistributedDataParallel takes the processes' mean
             losses.append(loss.detach())
             self.updater.step(self.iteration)
@@ -106,7 +106,7 @@ class Solver:
         scores = []
         for part in np.array_split(numbers, -(-len(numbers) // self.batch[TRAIN])):
             images, labels = self.records[TEST].batch(part)
-            logits = self.net(images)
+            logits = self.net([images])
             rows = self.loss_matrix[labels]
             is_right = rows.gather(1, logits.argmax(1, keepdim=True))[:, 0] == rows.amax(1)
             scores.append(torch.stack([is_right, self._losses(logits, labels)]))
