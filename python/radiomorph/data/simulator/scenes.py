@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from radiomorph.core.labels import COMPACT, FRI, FRII
+from radiomorph.core.labels import BENT_I, BENT_II, COMPACT, FRI, FRII
 from radiomorph.data.simulator.backgrounds import Background
 from radiomorph.data.simulator.fields import Field, Painted, beam_noise, draw_kind
 from radiomorph.data.simulator.real import RealGalaxy
-from radiomorph.data.simulator.shapes import POINT
+from radiomorph.data.simulator.shapes import POINT, draw_shape
 from radiomorph.data.simulator.truths import Scene, observed_scene
 from radiomorph.sky.beam import BEAM_SIGMA, PIXELS_A_BEAM
 
@@ -19,6 +19,9 @@ DENSITIES = 1.5e-4, 0.012
 GALAXY_SHARE, REAL_SHARE, GIANT_SHARE = 0.12, 0.4, 0.03
 MAX_BEAMS = 170
 GIANT_BEAMS, GIANT_DENSITIES = (35, 185), (1.5e-4, 0.005)
+RICH_SIDE, RICH_BEAMS, RICH_REAL_SHARE = 360, (7, 60), 0.2
+RICH_KINDS = (FRII, FRII, FRI, BENT_I, BENT_II)
+QUASAR_SHARE, QUASAR_CORES = 0.15, (0.05, 1.0)  # the second is of the flux of all the rest
 CLOUD_RADII, CLOUD_SNRS = (20, 110), (4, 300)  # the first are in pixels
 
 
@@ -37,7 +40,7 @@ def ordinary_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> S
     density, is_cutout = log_uniform(random, *DENSITIES), random.random() < 0.5
     side = round(log_uniform(random, 60, 320) if is_cutout else 330 * (0.001 / density) ** 0.3)
     field = Field((side, side), random)
-    return _scene(field, _populate(field, density, real, is_cutout))
+    return scene_of(field, _populate(field, density, real, is_cutout))
 
 
 def scene_on_background(
@@ -52,7 +55,7 @@ def scene_on_background(
         )
     density = log_uniform(random, DENSITIES[0], 0.004)
     is_cutout = not background.casters and random.random() < 0.5
-    return _scene(field, _populate(field, density, real, is_cutout), background.heights)
+    return scene_of(field, _populate(field, density, real, is_cutout), background.heights)
 
 
 def giant_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
@@ -74,7 +77,38 @@ def giant_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scen
     for _ in range(random.poisson(0.3 * _galaxy_count(field, density))):
         _add_source(field, field.anywhere(), density, real)
     field.add_compact(density)
-    return _scene(field, [giant.place] if random.random() < 0.6 else [])
+    return scene_of(field, [giant.place] if random.random() < 0.6 else [])
+
+
+def rich_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
+    """Large galaxies among few points: wide doubles, tails in pieces, and each other's lobes.
+
+    Real galaxies so large seldom overlap, so one that would is left out.
+    """
+    field = Field((RICH_SIDE, RICH_SIDE), random)
+    circles: list[tuple[complex, float]] = []
+    for _ in range(random.integers(2, 13)):
+        place = field.centre + 0.85 * (field.anywhere() - field.centre)
+        beams = log_uniform(random, *RICH_BEAMS)
+        radius = 15 + 0.5 * beams * PIXELS_A_BEAM
+        if all(abs(place - other) > radius + its_radius for other, its_radius in circles):
+            circles.append((place, radius))
+            _add_large(field, place, beams, real)
+    listed = field.sources[:] if random.random() < 0.3 else []
+    field.add_compact(log_uniform(random, DENSITIES[0], 0.0015))
+    return scene_of(field, [source.place + complex(*random.normal(0, 1, 2)) for source in listed])
+
+
+def _add_large(field: Field, place: complex, beams: float, real: Sequence[RealGalaxy]) -> Painted:
+    random = field.random
+    snr = log_uniform(random, 12, 600)
+    if real and random.random() < RICH_REAL_SHARE:
+        galaxy = real[int(random.integers(len(real)))]
+        return add_real(field, resized(galaxy, min(max(beams / 12, 1), 2.2)), place, snr)
+    shape = draw_shape(str(random.choice(RICH_KINDS)), random, textbook=random.random() < 0.4)
+    if random.random() < QUASAR_SHARE:
+        shape, snr = shape.with_core(log_uniform(random, *QUASAR_CORES)), 4 * snr
+    return field.add_shape(shape.scaled(beams * PIXELS_A_BEAM), place, snr)
 
 
 def cloud_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scene:
@@ -92,10 +126,10 @@ def cloud_scene(random: np.random.Generator, real: Sequence[RealGalaxy]) -> Scen
     for _ in range(random.integers(2, 9)):
         place = field.centre + complex(*random.normal(0, 0.6 * radius, 2))
         field.add_shape(POINT, place, 6 + snr * random.lognormal(0, 1.2))
-    return _scene(field, _populate(field, log_uniform(random, 3e-4, 0.01), real, False))
+    return scene_of(field, _populate(field, log_uniform(random, 3e-4, 0.01), real, False))
 
 
-def _scene(field: Field, hosts: list[complex], background: np.ndarray | None = None) -> Scene:
+def scene_of(field: Field, hosts: list[complex], background: np.ndarray | None = None) -> Scene:
     owners = np.arange(len(field.sources))
     return observed_scene(field, owners, np.array(hosts, complex), background)
 

@@ -41,6 +41,13 @@ class Shape:
             self, places=self.places * factor, widths=self.widths * abs(factor), ends=ends
         )
 
+    def with_core(self, share: float) -> Shape:
+        """With a point at its host, of this share of the flux that it had."""
+        places, widths, fluxes = _joined(
+            [(self.places, self.widths, self.fluxes), _blob(0j, 0, share)]
+        )
+        return replace(self, places=places, widths=widths, fluxes=fluxes / fluxes.sum())
+
     def render(self, xs: np.ndarray, ys: np.ndarray, beam: float) -> np.ndarray:
         """Flux a beam on a grid of offsets from the core, seen with a beam of this FWHM."""
         beam_variance = (beam / FWHM_IN_SIGMAS) ** 2
