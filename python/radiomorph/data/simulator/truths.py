@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from radiomorph.data.simulator.blemishes import sidelobes_of, stray_stripes
@@ -14,6 +15,7 @@ from radiomorph.sky.regrid import Patch
 FALSE, UNKNOWN, STRANGER = -1, -2, -3
 # All ours.
 MIN_REAL_SHARE = 0.2  # of a pixel's brightness, that must be sky
+LONE_SIDE, LONE_SIGMA = 13, 1.0  # of a square of pixels, and of all but noise in it
 SIDELOBE_SHARE, STRIPED_SHARE, CLIPPED_SHARE = 0.5, 0.1, 0.15
 
 
@@ -32,6 +34,7 @@ class Scene:
     listed: np.ndarray  # x + iy of the positions that a user gave
     owners: np.ndarray  # an image
     marks: Marks | None = None  # by default, each pixel over 3σ in a piece counts for one
+    checked_within: float = np.inf  # pixels: nobody looked for a galaxy's parts farther apart
 
 
 def observed_scene(
@@ -39,13 +42,18 @@ def observed_scene(
 ) -> Scene:
     """A painted field, with noise and blemishes. ``owners`` is for each of its sources."""
     random = field.random
+    blemishes = np.zeros_like(field.sky)
     pixels = field.observed() if background is None else field.sky + background
     if random.random() < SIDELOBE_SHARE:
-        pixels += sidelobes_of(field.sky, random)
+        blemishes += sidelobes_of(field.sky, random)
     if random.random() < STRIPED_SHARE:
-        pixels += stray_stripes(field.shape, random)
+        blemishes += stray_stripes(field.shape, random)
+    pixels += blemishes
     of_pixels = np.append(owners, FALSE)[field.owners]
     of_pixels[field.sky < MIN_REAL_SHARE * pixels] = FALSE
+    if background is None:  # a lone peak of plain noise is no sidelobe, and looks like any source
+        nearby = cv2.dilate(field.sky + np.abs(blemishes), np.ones((LONE_SIDE,) * 2, np.uint8))
+        of_pixels[(of_pixels == FALSE) & (nearby < LONE_SIGMA)] = STRANGER
     return Scene(patch_of(pixels, random.random() < CLIPPED_SHARE), listed, of_pixels)
 
 
