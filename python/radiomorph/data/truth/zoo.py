@@ -23,6 +23,8 @@ ROW_COLUMNS = ("source", "ra", "dec", "flux", "major", "minor", "angle", "p_side
 # Ours: the shares of scenes on real noise, among added sources, and with a host given.
 ON_BACKGROUND_SHARE, CROWDED_SHARE, HOSTED_SHARE = 0.35, 0.12, 0.2
 CROWDED_DENSITIES = 5e-4, 4e-3
+SHARPER_SHARE, SHARPER_ZOOMS = 0.12, (1.3, 2.2)  # ours: as surveys up to VLASS would see them
+CHECKED_ARCSEC = 110.0  # ours: volunteers saw 90″ each way, so they seldom joined wider pairs
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,19 @@ class ZooSource:
             stamp = (peak * np.exp(-exponents / 2)).astype(np.float32)
             field.add_stamp(stamp, left, bottom, Painted(COMPACT, centre, peak, flux))
 
+    def varied(self, zoom: float, random: np.random.Generator) -> ZooSource:
+        """Enlarged before the beam, with each row a little changed, so none is learned by heart."""
+        count, turn = len(self.places), random.uniform(0, 2 * np.pi)
+        widths = np.sqrt(np.square(self.axes) - BEAM_SIGMA**2 + 1e-9)
+        widths *= zoom * random.lognormal(0, 0.1, (count, 2))
+        return replace(
+            self,
+            places=zoom * np.exp(1j * turn) * self.places,
+            fluxes=self.fluxes * zoom * random.lognormal(0, 0.18, count),
+            axes=np.hypot(widths, BEAM_SIGMA),
+            angles=self.angles + turn + random.normal(0, 0.1, count),
+        )
+
 
 def read_zoo(folder: Path) -> list[ZooSource]:
     listed = read_table(folder / "sources.csv", ("source", "ra", "dec", "islands"))
@@ -79,7 +94,10 @@ def read_zoo(folder: Path) -> list[ZooSource]:
 
 def zoo_scene(source: ZooSource, background: Background, random: np.random.Generator) -> Scene:
     """As a user may give it: with its rows, with a host between its ends, or with no list."""
-    field = Field((SIDE, SIDE), random)
+    is_sharper = random.random() < SHARPER_SHARE
+    zoom = random.uniform(*SHARPER_ZOOMS) if is_sharper else random.lognormal(0, 0.08)
+    source, side = source.varied(zoom, random), round(SIDE * zoom) if is_sharper else SIDE
+    field = Field((side, side), random)
     place = field.centre + complex(*random.normal(0, 1, 2))
     source.paint(field, place, FIRST_NOISE * random.lognormal(0, 0.15))
     if random.random() < CROWDED_SHARE:
@@ -88,17 +106,22 @@ def zoo_scene(source: ZooSource, background: Background, random: np.random.Gener
     owners[: len(source.places)] = np.select(
         [source.is_member, source.is_sidelobe], [0, FALSE], STRANGER
     )
-    listed = place + (source.places if random.random() < 0.6 else np.empty(0))
+    places = np.array([painted.place for painted in field.sources])
+    from_centre = places - field.centre
+    is_inside = np.maximum(np.abs(from_centre.real), np.abs(from_centre.imag)) < side / 2
+    is_row = np.arange(len(places)) < len(source.places)
+    listed = places[is_inside & is_row & (random.random() < 0.6)]
     if random.random() < HOSTED_SHARE and len(members := source.places[source.is_member]):
         first = members[np.abs(members - members.mean()).argmax()]
         second = members[np.abs(members - first).argmax()]
         between = first + (second - first) * complex(*random.normal([0.5, 0], [0.08, 0.05]))
         listed = np.array([place + between])
-    noise = background.part(SIDE, random) if random.random() < ON_BACKGROUND_SHARE else None
-    places = np.array([painted.place for painted in field.sources])
+    is_on_background = not is_sharper and random.random() < ON_BACKGROUND_SHARE
+    noise = background.part(SIDE, random) if is_on_background else None
     fluxes = np.array([painted.flux for painted in field.sources])
-    marks = Marks(places, owners, fluxes**0.25)
-    return replace(observed_scene(field, owners, listed, noise), marks=marks)
+    marks = Marks(places[is_inside], owners[is_inside], fluxes[is_inside] ** 0.25)
+    scene = observed_scene(field, owners, listed, noise)
+    return replace(scene, marks=marks, checked_within=zoom * CHECKED_ARCSEC / FIRST_PIXEL_ARCSEC)
 
 
 def part_of_zoo(source: ZooSource) -> str:
