@@ -6,10 +6,9 @@ After the folder of data, the word ``design`` scores the sources on which choice
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from astropy.io import fits
 from astropy.table import Table, vstack
@@ -19,6 +18,7 @@ from scipy.spatial import KDTree
 
 from radiomorph import survey
 from radiomorph.data.simulator.fields import Field
+from radiomorph.data.truth.emu import areas_of_components
 from radiomorph.data.truth.zoo import SIDE, part_of_zoo, read_zoo
 from radiomorph.galaxies.association import associate
 from radiomorph.read.coordinates import unit_vectors
@@ -40,6 +40,7 @@ class Case:
     weights: np.ndarray
     is_member: np.ndarray
     has_several_islands: bool
+    samples: tuple[str, ...] = ("all",)  # that it is counted in
 
 
 def emu_cases(part):
@@ -51,34 +52,31 @@ def emu_cases(part):
             rows = components[components["file"] == name]
             pixels, header = fits.getdata(folder / name, header=True)
             x, y = WCS(header).world_to_pixel_values(rows["ra"], rows["dec"])
-            areas, islands = areas_and_islands(pixels, np.c_[x, y], masks[name])
+            noise = np.sqrt(np.mean(np.square(pixels[pixels < 0])))
+            areas, islands = areas_of_components((pixels > 3 * noise) | masks[name], np.c_[x, y])
             is_member = np.array(rows["member"], bool)
             several = len(set(islands[is_member])) > 1
             hdu = as_hdu(pixels, number, pixel_arcsec=2.0, beam_arcsec=14.0)
             yield Case(hdu, catalogue_of(hdu, x + 1j * y), areas, is_member, several)
 
 
-def areas_and_islands(pixels, places, outline):
-    """Each pixel over 3σ counts for the nearest component on its island."""
-    noise = np.sqrt(np.mean(np.square(pixels[pixels < 0])))
-    labels = cv2.connectedComponents(((pixels > 3 * noise) | outline).view(np.uint8))[1]
-    islands = labels[tuple(places[:, ::-1].round().astype(int).T)]
-    y, x = np.nonzero(np.isin(labels, islands[islands > 0]))
-    apart = 1e4  # pixels that set each island aside
-    nearest = KDTree(np.c_[places, apart * islands]).query(np.c_[x, y, apart * labels[y, x]])[1]
-    return np.bincount(nearest, minlength=len(places)) + 1e-9, islands
-
-
 def zoo_cases(part):
-    """Each is painted with FIRST's noise, and put at a place of its own."""
+    """Each is painted with FIRST's noise, and put at a place of its own.
+
+    Two sources of one field are often two lobes that the volunteers listed apart.
+    """
     random = np.random.default_rng(0)
-    sources = [each for each in read_zoo(data_folder() / "zoo") if part_of_zoo(each) == part]
-    for number, source in enumerate(sources):
+    folder = data_folder() / "zoo"
+    names = list(Table.read(folder / "sources.csv")["field"])
+    counts = Counter(names)
+    named = zip(read_zoo(folder), names, strict=True)
+    for number, (source, name) in enumerate(each for each in named if part_of_zoo(each[0]) == part):
         field = Field((SIDE, SIDE), random)
         source.paint(field, field.centre)
         hdu = as_hdu(field.observed(), number)
         rows = catalogue_of(hdu, field.centre + source.places)
-        yield Case(hdu, rows, source.fluxes**0.25, source.is_member, source.islands > 1)
+        samples = ("all", "alone in its field") if counts[name] == 1 else ("all",)
+        yield Case(hdu, rows, source.fluxes**0.25, source.is_member, source.islands > 1, samples)
 
 
 def centres_of_pieces(case):
@@ -123,10 +121,11 @@ def report(name, cases):
             number, is_whole = main_galaxy(case, own)
             is_ok = bool(number) and galaxies["status"][number - 1] == "ok"
             kind = "several islands" if case.has_several_islands else "one island"
-            hits[f"whole, of {kind}"].append(is_whole)
-            hits["ok"].append(is_ok)
-            if is_ok:
-                hits["whole among ok"].append(is_whole)
+            for sample in case.samples:
+                hits[f"{sample}, whole, of {kind}"].append(is_whole)
+                hits[f"{sample}, ok"].append(is_ok)
+                if is_ok:
+                    hits[f"{sample}, whole among ok"].append(is_whole)
             if number and how == "fitted":
                 hits["stated"].append((galaxies["group_probability"][number - 1], is_whole))
         stated = np.reshape(hits.pop("stated", []), (-1, 2))
