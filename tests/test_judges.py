@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ from radiomorph.data.simulator.fields import Field
 from radiomorph.data.simulator.truths import patch_of
 from radiomorph.data.truth.vlass import is_for_testing, read_epochs
 from radiomorph.models.judges import judges_of, read_judges
+from radiomorph.models.schema import parse_text
+from radiomorph.training.torch_engine.fitting import fit_examples
 from skies import blob, double, observed, safe
 from support import ROOT, radiomorph
 
@@ -28,6 +31,18 @@ def test_a_background_keeps_the_stripes_and_loses_the_sources(seed):
     assert [place for place, _ in background.casters] == [60 + 50j]
     assert np.abs(heights[40:60, 50:70]).max() < 5
     assert heights[150, 60:140].mean() > 1.5
+
+
+def test_a_refinement_starts_from_the_weights_that_it_is_given():
+    net, random = read_judges(ROOT / "models/association")["whole"], np.random.default_rng(0)
+    rows = random.normal(3, 2, (64, 15)).astype("f4")
+    examples = {"rows": rows, "truths": rows[:, 0] > 3, "weights": np.ones(64)}
+    solver = parse_text("Solver", (ROOT / "prototxt/judge_solver.prototxt").read_bytes())
+    solver.max_iter, solver.base_lr = 2, 0
+    weights = fit_examples(net.definition, solver, examples, 16, net.weights)
+    for name, blobs in net.weights.items():
+        for ours, given_blob in zip(weights[name], blobs, strict=True):
+            assert ours == pytest.approx(given_blob, abs=1e-4)
 
 
 def test_real_stripes_are_not_ok(real_data):

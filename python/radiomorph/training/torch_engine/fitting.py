@@ -13,20 +13,30 @@ from radiomorph.training.torch_engine.update import Updater
 
 
 def fit_examples(
-    deploy: Message, solver: Message, examples: dict[str, np.ndarray], batch: int
+    deploy: Message,
+    solver: Message,
+    examples: dict[str, np.ndarray],
+    batch: int,
+    start: Weights | None = None,
 ) -> Weights:
     """``examples`` has ``truths``, ``weights``, and an array named for each of the net's inputs.
 
     Half of the batches of ``pictures`` are mirrored. The ``rows`` are standardised for training,
-    and the one layer that reads them takes that over afterwards.
+    and the one layer that reads them takes that over afterwards. With no ``start``, the weights
+    begin at random, and batch normalisation helps them until it is folded in.
     """
     torch.set_flush_denormal(True)
-    random, solved = np.random.default_rng(solver.random_seed), normalised(deploy)
+    random = np.random.default_rng(solver.random_seed)
+    solved = deploy if start else normalised(deploy)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     net = CaffeNet(solved, solver.random_seed).to(device)
     updater = Updater(solver, net)
     mean, deviation = examples["rows"].mean(axis=0, dtype=float), examples["rows"].std(axis=0)
     deviation = np.where(deviation > 1e-3, deviation, 1)
+    [reader] = (layer.name for layer in deploy.layer if "rows" in layer.bottom)
+    if start:
+        matrix, bias = start[reader]
+        net.load(start | {reader: [matrix * deviation, bias + matrix @ mean]})
     arrays = examples | {
         "rows": ((examples["rows"] - mean) / deviation).astype(np.float32),
         "truths": examples["truths"].astype(np.int64),
@@ -44,7 +54,6 @@ def fit_examples(
         updater.step(iteration)
 
     weights = folded(solved, net.weights())
-    [reader] = (layer.name for layer in deploy.layer if "rows" in layer.bottom)
     matrix, bias = weights[reader]
     matrix = matrix / deviation
     weights[reader] = [matrix.astype(np.float32), (bias - matrix @ mean).astype(np.float32)]
