@@ -18,7 +18,7 @@ from radiomorph.predict.predictor import Predictor
 from radiomorph.read.images import read_image
 from radiomorph.sky.regrid import central_cut
 
-COUNTS = {"LoTSS": 40, "VLASS": 20, "EMU": 40}
+MOST = {"VLASS": 20, "EMU": 40, "LoTSS": 100}  # the last makes up what the others lack
 MIN_BEAMS, REACH, SEED = 4, 400, 0
 
 
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     figure = Figure((20, 20))
     grid = {"left": 0, "bottom": 0, "right": 1, "top": 1, "wspace": 0.02, "hspace": 0.02}
     panels = enumerate(figure.subplots(10, 10, gridspec_kw=grid).flat, start=1)
-    for survey, count in COUNTS.items():
+    for survey, count in MOST.items():
         galaxies = (each for cut in cuts_of(survey, random) for each in ok_extended(cut, predictor))
         for _, galaxy, (number, axes) in zip(range(count), galaxies, panels, strict=False):
             draw(axes, galaxy, f"{number} {survey}")
