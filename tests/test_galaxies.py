@@ -104,15 +104,25 @@ def test_a_giant_across_tiles_stays_one_galaxy(monkeypatch):
     assert (giant["label"], giant["size"]) == ("FRII", pytest.approx(14 * 60, rel=0.15))
 
 
-def test_sidelobes_are_not_ok():
+def among_sidelobes(dynamic_range):
     field = Field((900, 900), np.random.default_rng(1))
     for place in (x + 1j * y for x in (150, 450, 750) for y in (150, 450, 750)):
         field.add_shape(POINT, place, 1500)
-    field.add_sidelobes(80)
-    galaxies = survey(as_hdu(field)).galaxies
+    field.add_sidelobes(dynamic_range)
+    return survey(as_hdu(field)).galaxies
+
+
+def test_sidelobes_are_not_ok():
+    galaxies = among_sidelobes(80)
     assert list(galaxies["label"][galaxies["snr"] > 50]) == ["Compact"] * 9
     assert (galaxies["status"][galaxies["snr"] < 50] == "ok").sum() <= 1
-    assert "sidelobe" in galaxies["status"]
+
+
+def test_strong_sidelobes_are_named():
+    galaxies = among_sidelobes(30)
+    assert list(galaxies["status"][galaxies["snr"] > 50]) == ["ok"] * 9
+    assert "ok" not in galaxies["status"][galaxies["snr"] < 50]
+    assert (galaxies["status"] == "sidelobe").sum() >= 3
 
 
 def test_a_scaled_view_is_the_same_at_any_turn_or_flip():

@@ -121,26 +121,25 @@ def test_a_crop_keeps_each_galaxy_or_says_that_it_is_cut(seed, corner, kinds):
 
 @pytest.mark.parametrize("seed", [10, 39, 55, 68, 73, 78])
 def test_a_bent_tail_is_not_joined_to_a_far_stranger(seed):
-    """In each of these skies, the judge alone takes a tail for the lobe of a giant."""
+    """In each of these skies, a tail lies as the lobe of a giant would."""
     hdu, hosts = random_sky(seed, KINDS)
     galaxies = safe(survey(hdu, prior="equal").galaxies)
     assert len(galaxies) == len(hosts)
-    assert "doubtful group" in galaxies["status"]
+    gaps = np.linalg.norm(places_of(hdu, galaxies)[:, None] - hosts, axis=2)
+    assert sorted(gaps.argmin(axis=1)) == list(range(len(hosts)))
+    assert galaxies["size"].max() < 70 * PIXEL  # none was painted over 48 pixels long
 
 
 SHAPE = (200, 300)
 
 
 @pytest.mark.parametrize("between", ["host", "bridge", "nothing"])
-def test_far_lobes_of_unlike_flux_need_something_between_them_or_are_doubtful(between):
+def test_far_lobes_of_unlike_flux_that_face_each_other_are_one_galaxy(between):
     sky = double(SHAPE, 150, 100, half=35) * np.where(np.arange(300) < 150, 3, 0.33)
     hdu = observed(sky + (between == "bridge") * 1.2 * blob(SHAPE, 150, 100, 40, 3))
     catalogue = listed(hdu, [(150, 100)]) if between == "host" else None
     galaxies = safe(survey(hdu, catalogue).galaxies)
-    if between == "nothing":
-        assert list(galaxies["status"]) == ["doubtful group"] * 2
-    else:
-        assert list(galaxies["size"]) == [pytest.approx(70 * PIXEL, rel=0.1)]
+    assert list(galaxies["size"]) == [pytest.approx(70 * PIXEL, rel=0.1)]
 
 
 def test_twin_lobes_with_nothing_between_them_are_one_galaxy():

@@ -78,7 +78,8 @@ def test_the_judges_of_association_match_pycaffe():
     lessons = Lessons({name: judge_of(net) for name, net in nets.items()}, random)
     for _ in range(30):
         lessons.add_basins(scene := ordinary_scene(random, []), 1)
-        lessons.add_groups(scene, 1)
+        lessons.add_pairs(scene, 1)
+        lessons.add_wholes(scene, 1)
     for name, net in nets.items():
         examples = joined(lessons.gathered[name])
         inputs = [examples[blob] for blob in declared_inputs(net.definition)]

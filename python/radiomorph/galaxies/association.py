@@ -8,7 +8,7 @@ import numpy as np
 from radiomorph.galaxies import artefacts
 from radiomorph.galaxies.evidence import Evidence
 from radiomorph.galaxies.groups import Groups
-from radiomorph.galaxies.growth import grow
+from radiomorph.galaxies.growth import Growth, grow
 from radiomorph.galaxies.pictures import Painter, both_ways_up
 from radiomorph.models.judges import Judge, shipped_judges
 from radiomorph.sky.deblending import find_basins, merged_pieces
@@ -18,7 +18,7 @@ from radiomorph.sky.regrid import Patch
 # Ours, chosen on the sources that are kept for design.
 CUT_ABOVE = 0.6  # a basin that is this likely to be false is parted from those that are not
 LOOK_ABOVE = 0.02  # the sieve's verdict stands under this, and above it the pair is pictured
-SIEVE_SHARE = 0.5  # of the verdict on a pictured pair: the two nets err on different ones
+SIEVE_SHARE = 0.3  # of the verdict on a pictured pair: the two nets err on different ones
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,7 @@ def associate(patch: Patch, listed: np.ndarray) -> Association:
     """``listed`` is a catalogue's (x, y)."""
     judges = shipped_judges()
     evidence = gather_evidence(patch, listed, judges.artefact)
-    growth = grow(
-        evidence.pieces, evidence.links, partial(pair_chances, evidence, judges.sieve, judges.pair)
-    )
+    growth = judged_growth(evidence, judges.sieve, judges.pair)
     numbers, places = np.unique(growth.groups.of_pieces, return_inverse=True)
     confidences = judges.whole(evidence.group_rows(growth, numbers))[places]
     return Association(evidence.pieces, growth.groups.of_pieces, confidences, evidence.spurious)
@@ -51,13 +49,12 @@ def gather_evidence(patch: Patch, listed: np.ndarray, artefact: Judge) -> Eviden
     return Evidence.of(patch, painter, pieces, spurious, listed)
 
 
-def pair_chances(
-    evidence: Evidence,
-    sieve: Judge,
-    pair: Judge,
-    groups: Groups,
-    chosen: np.ndarray,
-    sieve_share: float = SIEVE_SHARE,
+def judged_growth(evidence: Evidence, sieve: Judge, pair: Judge) -> Growth:
+    return grow(evidence.pieces, evidence.links, partial(_pair_chances, evidence, sieve, pair))
+
+
+def _pair_chances(
+    evidence: Evidence, sieve: Judge, pair: Judge, groups: Groups, chosen: np.ndarray
 ) -> np.ndarray:
     """That the groups at the ends of each chosen link are one galaxy."""
     ends = evidence.ends(groups, chosen)
@@ -67,8 +64,13 @@ def pair_chances(
     seen = both_ways_up(
         pair, lambda some: evidence.pair_pictures(groups, ends[likely[some]]), rows[likely]
     )
-    chances[likely] = sieve_share * chances[likely] + (1 - sieve_share) * seen
+    chances[likely] = blended(chances[likely], seen)
     return chances
+
+
+def blended(sifted: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """One verdict from the sieve's and from that on the picture."""
+    return SIEVE_SHARE * sifted + (1 - SIEVE_SHARE) * seen
 
 
 def islands_alone(patch: Patch, listed: np.ndarray) -> Association:

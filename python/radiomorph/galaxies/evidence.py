@@ -21,6 +21,7 @@ from radiomorph.sky.regrid import Patch
 MAX_HOST_SHARE = 0.5  # of the bright pieces: a list with a row on more is one of components
 BRIGHT_SIGMA = 10.0  # no list of components lacks such a peak, and few stripes reach it
 MAX_HOST_DISTANCE = 300
+MAX_OFFSET = 6.0  # from the middle of a group, in its half-lengths
 SLIGHT_SHARE, MATERIAL_SHARE = 0.05, 0.2  # of a galaxy: a mistake starts to matter, and matters
 
 
@@ -71,6 +72,7 @@ class Evidence:
             *self._own_columns(groups, ends),
             (groups.stretches[ends] * facing**2).real / spreads,
             ((self.pieces.summits[top] - centres) * facing).real / widths,
+            *self._places_between(groups, ends),
         ]
         of_both = [
             np.log(distance),
@@ -119,6 +121,20 @@ class Evidence:
             self.spurious[top],
             np.log(to_host).reshape(numbers.shape),
         ]
+
+    def _places_between(self, groups: Groups, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each group lies from the middle of the other's two ends, as a core would not.
+
+        The offsets are along and across the line between those ends, over half its length.
+        """
+        summits, others = self.pieces.summits, ends[:, ::-1]
+        first, second = summits[groups.brightest[others]], summits[groups.opposite[others]]
+        is_single = first == second
+        halves = np.where(is_single, 1, (second - first) / 2)
+        offsets = (groups.centres[ends] - (first + second) / 2) / halves
+        offsets[is_single] = MAX_OFFSET * (1 + 1j)
+        along, across = np.abs([offsets.real, offsets.imag]).clip(max=MAX_OFFSET)
+        return np.log(along + 0.2), np.log(across + 0.05)
 
     def _host_distances(self, places: np.ndarray) -> np.ndarray:
         """From each place to its two nearest hosts, plus a pixel."""

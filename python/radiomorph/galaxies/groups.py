@@ -23,6 +23,7 @@ class Groups:
     stretches: np.ndarray
     radii: np.ndarray  # of a circle about the centre that holds the group
     brightest: np.ndarray  # piece
+    opposite: np.ndarray  # the piece that best serves as the other end from the brightest
 
 
 def groups_of(pieces: Pieces, numbers: np.ndarray) -> Groups:
@@ -37,8 +38,8 @@ def groups_of(pieces: Pieces, numbers: np.ndarray) -> Groups:
     shares = pieces.fluxes / fluxes[numbers]
     centres = total(shares * pieces.centres)
     offsets = pieces.centres - centres[numbers]
-    brightest, order = np.zeros(count, int), pieces.peaks.argsort()
-    brightest[numbers[order]] = order
+    brightest = _best_of_each(numbers, pieces.peaks)
+    from_brightest = np.abs(pieces.summits - pieces.summits[brightest[numbers]])
     own_radii = np.sqrt(pieces.areas * beam_area() / np.pi)
     own_radii = np.maximum(own_radii, RADIUS_IN_WIDTHS * np.sqrt(pieces.spreads))
     radii = np.zeros(count)
@@ -53,7 +54,15 @@ def groups_of(pieces: Pieces, numbers: np.ndarray) -> Groups:
         stretches=total(shares * (pieces.stretches + offsets**2)),
         radii=radii,
         brightest=brightest,
+        opposite=_best_of_each(numbers, from_brightest * pieces.fluxes**0.25),
     )
+
+
+def _best_of_each(numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each group, its piece with the highest score."""
+    best, order = np.zeros(len(numbers), int), scores.argsort()
+    best[numbers[order]] = order
+    return best
 
 
 def connected(pairs: np.ndarray, count: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from radiomorph.galaxies.groups import Groups, connected, groups_of
 from radiomorph.galaxies.links import Links
 from radiomorph.sky.islands import Pieces
 
-JOIN_ABOVE = 0.5
+JOIN_ABOVE = 0.4  # ours: under a half, as a lobe that is left alone misleads more than a stranger
 CERTAIN = 0.98  # ours: such a pair need not wait to be each other's likeliest
 
 # From the groups so far and the numbers of some links, to the chance that each is within a galaxy.

@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,30 +21,12 @@ from radiomorph.models.caffemodel import Weights
 from radiomorph.models.graph import read_net
 from radiomorph.models.judges import LABELS, judge_of, save_judges
 from radiomorph.models.model import Net
-from radiomorph.models.schema import parse_text
+from radiomorph.models.schema import Message, parse_text
 from radiomorph.read.coordinates import Position
+from radiomorph.training.curriculum import BATCHES, REFINING_RATE, ROUNDS, Round
 from radiomorph.training.lessons import Examples, Lessons, joined
 
-
-@dataclass(frozen=True)
-class Round:
-    scenes: int
-    steps: Mapping[str, int]  # of the judges that are then fitted, on all their examples so far
-
-
-# All ours.
-ROUNDS = (
-    Round(10_000, {"artefact": 4000}),
-    Round(1500, {"sieve": 3000}),
-    Round(9000, {"sieve": 6000, "pair": 1500}),
-    Round(22_000, {"sieve": 12_000, "pair": 7000}),
-    Round(9000, {"whole": 4000}),
-)
 SCENES_A_JOB, MIN_STEPS, SCALES = 250, 100, (0.01, 10)
-BATCHES = {"artefact": 256, "sieve": 1024, "pair": 256, "whole": 512}
-# By kind of scene. Real truth counts for more, as a simulated field gives many times the examples.
-BASIN_WEIGHTS = {"vlass": 5, "first": 4, "background": 2}
-GROUP_WEIGHTS = {"emu": 4, "zoo": 3}
 EMU_TERMS = {
     "licence": "CC-BY-NC-SA-4.0",
     "credit": "Learned in part from RadioGalaxyNET (Gupta et al. 2024), of ASKAP's EMU survey",
@@ -57,6 +39,7 @@ class _Job:
     fitted: dict[str, Weights]
     seed: tuple[int, ...]
     scenes: int
+    round: Round
 
 
 def train_association(
@@ -85,27 +68,33 @@ def fit_judges(material: Material, work: Path, log: Log, scale: float = 1) -> di
     with needing_extra("torch"):
         from radiomorph.training.torch_engine.fitting import fit_examples
     (stored := work / "material.pickle").write_bytes(pickle.dumps(material))
-    solver = parse_text("Solver", bundled("prototxt/judge_solver.prototxt").read_bytes())
     fitted: dict[str, Weights] = {}
     examples: dict[str, list[Examples]] = defaultdict(list)
     for number, this in enumerate(ROUNDS):
         scenes = round(scale * this.scenes)
         log(f"Round {number + 1} of {len(ROUNDS)}: drawing {scenes:,} scenes")
         jobs = [
-            _Job(stored, fitted, (number, start), min(SCENES_A_JOB, scenes - start))
+            _Job(stored, fitted, (number, start), min(SCENES_A_JOB, scenes - start), this)
             for start in range(0, scenes, SCENES_A_JOB)
         ]
         for _, gathered in sorted(run_jobs(_gather, jobs), key=lambda done: done[0]):
             for name, part in gathered.items():
-                if name != "whole" or name in this.steps:  # which is only for the final judges
-                    examples[name].append(part)
+                examples[name].append(part)
         for name, steps in this.steps.items():
             examples[name] = [joined(examples[name])]
             log(f"Fitting the judge {name!r} to {len(examples[name][0]['truths']):,} examples")
-            solver.max_iter = max(round(scale * steps), MIN_STEPS)
+            start = fitted[name] if this.is_refinement else None
+            solver = _solver(max(round(scale * steps), MIN_STEPS), this.is_refinement)
             definition = _net(name, {}).definition
-            fitted[name] = fit_examples(definition, solver, examples[name][0], BATCHES[name])
+            fitted[name] = fit_examples(definition, solver, examples[name][0], BATCHES[name], start)
     return {name: _net(name, fitted[name]) for name in LABELS}
+
+
+def _solver(steps: int, is_refinement: bool) -> Message:
+    solver = parse_text("Solver", bundled("prototxt/judge_solver.prototxt").read_bytes())
+    solver.max_iter = steps
+    solver.base_lr *= REFINING_RATE if is_refinement else 1
+    return solver
 
 
 def _net(name: str, weights: Weights) -> Net:
@@ -113,18 +102,17 @@ def _net(name: str, weights: Weights) -> Net:
 
 
 def _gather(job: _Job) -> dict[str, Examples]:
-    random, material = np.random.default_rng(job.seed), _loaded(job.material)
+    learning, reserved = _loaded(job.material)
+    material = reserved if job.round.is_calibration else learning
+    random = np.random.default_rng(job.seed)
     judges = {name: judge_of(_net(name, weights)) for name, weights in job.fitted.items()}
     lessons = Lessons(judges, random)
     for _ in range(job.scenes):
-        kind, scene = material.draw(random)
-        if judges:
-            lessons.add_groups(scene, GROUP_WEIGHTS.get(kind, 1))
-        else:
-            lessons.add_basins(scene, BASIN_WEIGHTS.get(kind, 1))
+        kind, scene = material.draw(random, job.round.diet.shares)
+        job.round.lesson(lessons, scene, job.round.diet.weights.get(kind, 1))
     return {name: joined(parts) for name, parts in lessons.gathered.items()}
 
 
 @lru_cache(maxsize=1)
-def _loaded(path: Path) -> Material:
-    return pickle.loads(path.read_bytes())
+def _loaded(path: Path) -> tuple[Material, Material]:
+    return pickle.loads(path.read_bytes()).parted()

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from radiomorph.data.simulator.truths import FALSE, STRANGER, UNKNOWN, Marks, Scene
 from radiomorph.galaxies.artefacts import basin_rows
-from radiomorph.galaxies.association import LOOK_ABOVE, gather_evidence, pair_chances
+from radiomorph.galaxies.association import LOOK_ABOVE, blended, gather_evidence, judged_growth
 from radiomorph.galaxies.evidence import Evidence
 from radiomorph.galaxies.groups import Groups
 from radiomorph.galaxies.growth import grow
@@ -48,55 +49,46 @@ class Lessons:
                 pictures = painter.of_basins(basins, chosen, headings)
                 self._add("artefact", rows[chosen], truths, weights, pictures=pictures)
 
-    def add_groups(self, scene: Scene, weight: float) -> None:
+    def add_pairs(self, scene: Scene, weight: float) -> None:
         """Groups grow as the judges so far decide, so that the next learn from their mistakes."""
-        listed = np.c_[scene.listed.real, scene.listed.imag]
-        evidence = gather_evidence(scene.patch, listed, self.judges["artefact"])
-        pieces = evidence.pieces
-        owners = pixels_at(scene.owners, pieces.summits).astype(int)
+        evidence = self._evidence(scene)
+        grow(evidence.pieces, evidence.links, partial(self._weigh, scene, weight, evidence))
 
-        def weigh(groups: Groups, chosen: np.ndarray) -> np.ndarray:
-            return self._add_pairs(evidence, owners, weight, groups, chosen)
-
-        growth = grow(pieces, evidence.links, weigh)
-        main, are_whole = _wholeness(growth.groups, *_marked(scene, pieces))
+    def add_wholes(self, scene: Scene, weight: float) -> None:
+        evidence = self._evidence(scene)
+        growth = judged_growth(evidence, self.judges["sieve"], self.judges["pair"])
+        main, are_whole = _wholeness(growth.groups, *_marked(scene, evidence.pieces))
         if len(numbers := np.flatnonzero((main >= 0) | (main < STRANGER))):
-            weights = weight * np.where(main[numbers] < 0, UNCHECKED_WEIGHT, 1)
+            weights = np.where(main[numbers] < 0, UNCHECKED_WEIGHT, weight)
             self._add("whole", evidence.group_rows(growth, numbers), are_whole[numbers], weights)
 
-    def _add_pairs(
-        self,
-        evidence: Evidence,
-        owners: np.ndarray,
-        weight: float,
-        groups: Groups,
-        chosen: np.ndarray,
+    def _evidence(self, scene: Scene) -> Evidence:
+        listed = np.c_[scene.listed.real, scene.listed.imag]
+        return gather_evidence(scene.patch, listed, self.judges["artefact"])
+
+    def _weigh(
+        self, scene: Scene, weight: float, evidence: Evidence, groups: Groups, chosen: np.ndarray
     ) -> np.ndarray:
-        """Returns the chances that the groups then grow by."""
+        """Adds the examples of some links. Returns the chances that the groups then grow by."""
         ends = evidence.ends(groups, chosen)
         rows = evidence.pair_rows(groups, chosen, ends)
-        first, second = _main_owners(groups.of_pieces, owners, evidence.pieces.fluxes, len(owners))[
-            ends
-        ].T
-        truths = (first == second) & (first >= 0)
-        is_known = (first != UNKNOWN) & (second != UNKNOWN)
-        is_known &= (first != second) | (first >= FALSE)
-        weights = weight * np.where(np.maximum(first, second) <= STRANGER, UNCHECKED_WEIGHT, 1)
+        distances = np.abs(np.subtract(*groups.centres[ends].T))
+        truths, trusts = _truths_of_pairs(scene, evidence.pieces, groups, ends, distances)
+        weights, is_known = weight * trusts, trusts > 0
         if "sieve" not in self.judges:  # join the true pairs, the nearest first
             self._add("sieve", rows[is_known], truths[is_known], weights[is_known])
-            return truths * (0.6 + 0.3 / (1 + np.abs(np.subtract(*groups.centres[ends].T))))
-        sifted = self.judges["sieve"](rows)
-        is_plain = ~truths & (sifted < LOOK_ABOVE / 4)
+            return truths * (0.6 + 0.3 / (1 + distances))
+        chances = self.judges["sieve"](rows)
+        is_plain = ~truths & (chances < LOOK_ABOVE / 4)
         weights[is_plain] /= PLAIN_SHARE
         kept = is_known & (~is_plain | (self.random.random(len(rows)) < PLAIN_SHARE))
         self._add("sieve", rows[kept], truths[kept], weights[kept])
-        if (seen := is_known & (sifted > LOOK_ABOVE / 2)).any():
+        if len(seen := np.flatnonzero(is_known & (chances > LOOK_ABOVE / 2))):
             pictures = evidence.pair_pictures(groups, ends[seen])
             self._add("pair", rows[seen], truths[seen], weights[seen], pictures=pictures)
-        if "pair" not in self.judges:
-            return sifted
-        sieve, pair = self.judges["sieve"], self.judges["pair"]
-        return pair_chances(evidence, sieve, pair, groups, chosen, sieve_share=0)
+            if "pair" in self.judges:
+                chances[seen] = blended(chances[seen], self.judges["pair"](pictures, rows[seen]))
+        return chances
 
     def _add(
         self,
@@ -111,6 +103,19 @@ class Lessons:
 
 def joined(parts: list[Examples]) -> Examples:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _truths_of_pairs(
+    scene: Scene, pieces: Pieces, groups: Groups, ends: np.ndarray, distances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each pair of groups is one galaxy, and how far that is trusted, from 0 to 1."""
+    owners = pixels_at(scene.owners, pieces.summits).astype(int)
+    first, second = _main_owners(groups.of_pieces, owners, pieces.fluxes, len(owners))[ends].T
+    truths = (first == second) & (first >= 0)
+    is_known = (first != UNKNOWN) & (second != UNKNOWN) & ((first != second) | (first >= FALSE))
+    is_unchecked = np.maximum(first, second) <= STRANGER
+    is_unchecked |= ~truths & (distances > scene.checked_within)
+    return truths, is_known * np.where(is_unchecked, UNCHECKED_WEIGHT, 1)
 
 
 def _main_owners(
@@ -136,9 +141,8 @@ def _marked(scene: Scene, pieces: Pieces) -> tuple[Marks, np.ndarray]:
 def _wholeness(groups: Groups, marks: Marks, on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each group's main owner, and whether the two are the same, but for a small share."""
     count = len(groups.counts)
-    numbers = np.append(groups.of_pieces, count)[
-        on
-    ]  # the last holds the marks that are on no piece
+    # One more group holds the marks that are on no piece.
+    numbers = np.append(groups.of_pieces, count)[on]
     main = _main_owners(numbers, marks.owners, marks.weights, count + 1)
     held = np.bincount(numbers, marks.weights * (marks.owners == main[numbers]), count + 1)
     of_groups = np.bincount(numbers, marks.weights, count + 1)

@@ -1,19 +1,23 @@
 """All that the judges of association learn from, and random scenes made of it."""
 
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.data.simulator.backgrounds import Background, background_of
+from radiomorph.data.simulator.close_calls import bare_lobes_scene, touching_point_scene
 from radiomorph.data.simulator.real import RealGalaxy, real_galaxy
 from radiomorph.data.simulator.scenes import (
     cloud_scene,
     giant_scene,
     ordinary_scene,
+    rich_scene,
     scene_on_background,
 )
 from radiomorph.data.simulator.truths import Scene
@@ -30,17 +34,7 @@ from radiomorph.sky.regrid import Patch, central_cut
 EMU, ZOO, VLASS, FIRST, LOTSS = PARTS = (
     *("emu-train.npz", "zoo", "vlass", "first-raw", "lotss/unlabelled.zip"),
 )
-# Ours: how often each kind of scene is drawn, if its material is there.
-SHARES = {
-    "ordinary": 0.19,
-    "giant": 0.04,
-    "cloud": 0.015,
-    "background": 0.09,
-    "zoo": 0.38,
-    "emu": 0.24,
-    "vlass": 0.015,
-    "first": 0.03,
-}
+RESERVED_EVERY = 6  # ours: one in so many of EMU's and the Zoo's sources is kept for calibration
 ZOO_FIELD_ARCSEC = 260.0  # from the middle of a field of 6′ to its corner
 
 
@@ -55,12 +49,27 @@ class Material:
 
     def counts(self) -> dict[str, int]:
         """How many there are of each kind."""
-        kinds = {name: items for name, items in vars(self).items() if name != "backgrounds"}
+        kinds = {name: getattr(self, name) for name in ("real", "emu", "zoo", "vlass", "first")}
         kinds |= {f"{survey} backgrounds": own for survey, own in self.backgrounds.items()}
         return {name: len(items) for name, items in kinds.items()}
 
-    def draw(self, random: np.random.Generator) -> tuple[str, Scene]:
-        """A kind of scene, and one of that kind."""
+    def parted(self) -> tuple[Material, Material]:
+        """With most of the labelled groups, to learn from; and with the rest, to calibrate on."""
+        is_reserved = [int(each.position[0]) // 10 % RESERVED_EVERY == 0 for each in self.zoo]
+        learning = replace(
+            self,
+            emu=[each for number, each in enumerate(self.emu) if number % RESERVED_EVERY],
+            zoo=list(compress(self.zoo, np.logical_not(is_reserved))),
+        )
+        zoo = list(compress(self.zoo, is_reserved))
+        return learning, replace(self, emu=self.emu[::RESERVED_EVERY], zoo=zoo)
+
+    @cached_property
+    def emu_in_parts(self) -> list[EmuField]:
+        return [each for each in self.emu if each.has_several_islands]
+
+    def draw(self, random: np.random.Generator, shares: Mapping[str, float]) -> tuple[str, Scene]:
+        """A kind of scene, by the shares of those whose material is there; and one of that kind."""
 
         def one[Item](items: Sequence[Item]) -> Item:
             return items[int(random.integers(len(items)))]
@@ -69,6 +78,7 @@ class Material:
         wide = [each for kept in surveys for each in kept if min(each.heights.shape) >= SIDE]
         makers: dict[str, Callable[[], Scene]] = {
             "ordinary": lambda: ordinary_scene(random, self.real),
+            "rich": lambda: rich_scene(random, self.real),
             "giant": lambda: giant_scene(random, self.real),
             "cloud": lambda: cloud_scene(random, self.real),
         }
@@ -77,11 +87,14 @@ class Material:
                 "background": lambda: scene_on_background(random, self.real, one(one(surveys))),
                 "zoo": lambda: zoo_scene(one(self.zoo), one(wide), random),
                 "emu": lambda: emu_scene(one(self.emu), random),
+                "emu in parts": lambda: emu_scene(one(self.emu_in_parts), random),
                 "vlass": lambda: one(self.vlass),
                 "first": lambda: one(self.first),
             }
-        shares = np.array([SHARES[kind] for kind in makers])
-        kind = str(random.choice(list(makers), p=shares / shares.sum()))
+        makers["bare lobes"] = lambda: bare_lobes_scene(random)
+        makers["touching point"] = lambda: touching_point_scene(random)
+        odds = np.array([shares.get(kind, 0) for kind in makers])
+        kind = str(random.choice(list(makers), p=odds / odds.sum()))
         return kind, makers[kind]()
 
 
