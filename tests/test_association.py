@@ -170,6 +170,14 @@ def test_a_lobe_that_may_have_a_partner_is_not_ok():
         assert len(galaxies) == 1 or "ok" not in galaxies["status"]
 
 
+def test_like_rings_that_each_have_a_host_stay_apart():
+    field, places = Field(SHAPE, np.random.default_rng(0)), [(50, 100), (150, 100), (250, 100)]
+    for x, y in places:
+        field.add_galaxy("ring", complex(x, y), 10, 100, textbook=True)
+    hdu = observed(field.sky)
+    assert sorted(survey(hdu, listed(hdu, places)).rows["galaxy"]) == [1, 2, 3]
+
+
 def test_a_wide_real_triple_is_one_galaxy(real_data):
     [row] = classify(real_data / "first-more/260.837+34.299.fits.fz")
     assert (row["label"], row["size"]) == ("FRII", pytest.approx(228, rel=0.15))

@@ -78,6 +78,7 @@ def _pair_chances(
     ends = evidence.ends(groups, chosen)
     rows = evidence.pair_rows(groups, chosen, ends)
     chances = sieve(rows)
+    chances[evidence.surround_hosts(groups, ends).all(axis=1)] = 0  # a galaxy has one host
     likely = np.flatnonzero(chances > LOOK_ABOVE)
     seen = both_ways_up(
         pair, lambda some: evidence.pair_pictures(groups, ends[likely[some]]), rows[likely]

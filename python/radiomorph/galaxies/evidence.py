@@ -21,6 +21,7 @@ from radiomorph.sky.regrid import Patch
 MAX_HOST_SHARE = 0.5  # of the bright pieces: a list with a row on more is one of components
 BRIGHT_SIGMA = 10.0  # no list of components lacks such a peak, and few stripes reach it
 MAX_HOST_DISTANCE = 300
+CENTRAL_SHARE = 0.25  # of a group's radius, within which a host is at its centre
 MAX_OFFSET = 6.0  # from the middle of a group, in its half-lengths
 SLIGHT_SHARE, MATERIAL_SHARE = 0.05, 0.2  # of a galaxy: a mistake starts to matter, and matters
 
@@ -54,6 +55,12 @@ class Evidence:
         """The two groups at the ends of each chosen link, with the brighter first."""
         ends = groups.of_pieces[self.links.pairs[chosen]]
         return np.take_along_axis(ends, np.argsort(-groups.fluxes[ends], axis=1), 1)
+
+    def surround_hosts(self, groups: Groups, numbers: np.ndarray) -> np.ndarray:
+        """Whether each group lies around a host on empty sky, which no component could be."""
+        bare = self.hosts[under(self.pieces.numbers, self.hosts) < 0]
+        distances = nearest(bare, groups.centres[numbers].ravel(), 1)[0].reshape(numbers.shape)
+        return distances < CENTRAL_SHARE * groups.radii[numbers]
 
     def pair_pictures(self, groups: Groups, ends: np.ndarray) -> np.ndarray:
         centres, radii = groups.centres[ends], groups.radii[ends]
