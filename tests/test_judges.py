@@ -40,6 +40,7 @@ def test_a_refinement_starts_from_the_weights_that_it_is_given():
     solver = parse_text("Solver", (ROOT / "prototxt/judge_solver.prototxt").read_bytes())
     solver.max_iter, solver.base_lr = 2, 0
     weights = fit_examples(net.definition, solver, examples, 16, net.weights)
+    assert np.float32(1e-38) / 100 > 0  # denormal numbers are back
     for name, blobs in net.weights.items():
         for ours, given_blob in zip(weights[name], blobs, strict=True):
             assert ours == pytest.approx(given_blob, abs=1e-4)

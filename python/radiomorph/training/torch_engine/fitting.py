@@ -1,5 +1,8 @@
 """Fitting a two-way net to weighted examples that are all in memory, on a GPU if there is one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -12,6 +15,17 @@ from radiomorph.training.torch_engine.net import CaffeNet
 from radiomorph.training.torch_engine.update import Updater
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """They are slow. The setting is the whole thread's, so it is put back."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
 def fit_examples(
     deploy: Message,
     solver: Message,
@@ -25,7 +39,6 @@ def fit_examples(
     and the one layer that reads them takes that over afterwards. With no ``start``, the weights
     begin at random, and batch normalisation helps them until it is folded in.
     """
-    torch.set_flush_denormal(True)
     random = np.random.default_rng(solver.random_seed)
     solved = deploy if start else normalised(deploy)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
