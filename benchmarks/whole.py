@@ -116,7 +116,7 @@ def main_galaxy(case, numbers):
 def report(name, cases):
     for how in ("fitted", "islands alone", "no catalogue"):
         galaxies, numbers = numbered(cases, how)
-        hits = defaultdict(list)
+        hits, stated = defaultdict(list), defaultdict(list)
         for case, own in zip(cases, numbers, strict=True):
             number, is_whole = main_galaxy(case, own)
             is_ok = bool(number) and galaxies["status"][number - 1] == "ok"
@@ -126,14 +126,19 @@ def report(name, cases):
                 hits[f"{sample}, ok"].append(is_ok)
                 if is_ok:
                     hits[f"{sample}, whole among ok"].append(is_whole)
-            if number and how == "fitted":
-                hits["stated"].append((galaxies["group_probability"][number - 1], is_whole))
-        stated = np.reshape(hits.pop("stated", []), (-1, 2))
+                if number and how == "fitted":
+                    stated[sample].append((galaxies["group_probability"][number - 1], is_whole))
         for key, values in sorted(hits.items()):
             print(name, how, key, share_of(values), sep=", ")
-        bins = np.digitize(stated[:, 0], PROBABILITY_BINS)
-        for chances, is_whole in (stated[bins == each].T for each in np.unique(bins)):
-            print(f"{name}, stated {chances.mean():.1%} on average, whole", share_of(is_whole))
+        for sample, pairs in stated.items():
+            report_reliability(f"{name}, {sample}", *np.transpose(pairs))
+
+
+def report_reliability(name, chances, is_whole):
+    bins = np.digitize(chances, PROBABILITY_BINS)
+    for is_inside in np.unique(bins)[:, None] == bins:
+        mean = chances[is_inside].mean()
+        print(f"{name}, stated {mean:.1%} on average, whole", share_of(is_whole[is_inside]))
 
 
 if __name__ == "__main__":
