@@ -12,7 +12,14 @@ from radiomorph.galaxies.growth import Growth, grow
 from radiomorph.galaxies.pictures import Painter, both_ways_up
 from radiomorph.models.judges import Judge, Judges, shipped_judges
 from radiomorph.sky.deblending import find_basins, merged_pieces
-from radiomorph.sky.islands import Pieces, find_islands, measured_pieces, plain_islands, under
+from radiomorph.sky.islands import (
+    Pieces,
+    find_islands,
+    measured_pieces,
+    plain_islands,
+    shared_out,
+    under,
+)
 from radiomorph.sky.regrid import Patch
 
 # Ours, chosen on the sources that are kept for design.
@@ -100,19 +107,9 @@ def islands_alone(patch: Patch, listed: np.ndarray) -> Association:
 def as_given(patch: Patch, listed: np.ndarray, given: np.ndarray) -> Association:
     """Rows with the same number in ``given`` are one galaxy. They share out their islands."""
     islands, glow = find_islands(patch, listed)
-    places = listed @ [1, 1j]
-    of_rows, numbers = under(islands, places), islands.copy()
-    lit = np.flatnonzero(np.isin(islands, of_rows[of_rows >= 0]))
-    rows = np.flatnonzero(of_rows >= 0)
-    y, x = np.divmod(lit, islands.shape[1])
-    apart = 1e4  # pixels that set each island aside, so that a pixel's nearest row is on its own
-    spots = np.c_[x, y, apart * islands.ravel()[lit]]
-    first_row = islands.max() + 1
-    if len(rows):
-        from scipy.spatial import KDTree
-
-        tree = KDTree(np.c_[listed[rows], apart * of_rows[rows]])
-        numbers.ravel()[lit] = first_row + rows[tree.query(spots)[1]]
+    pixels, rows = shared_out(islands, listed, under(islands, listed @ [1, 1j]))
+    numbers, first_row = islands.copy(), islands.max() + 1
+    numbers.ravel()[pixels] = first_row + rows
     used, numbers[numbers >= 0] = np.unique(numbers[numbers >= 0], return_inverse=True)
     pieces = measured_pieces(patch, islands, glow, numbers, np.empty((0, 2), int), np.empty(0))
     names = np.concatenate([-1 - np.arange(first_row), given])[used]

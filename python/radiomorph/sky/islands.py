@@ -141,3 +141,20 @@ def under(numbers: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For each x + iy, the number at the nearest lit pixel within a beam, or −1."""
     found = pixels_at(numbers, places[:, None] + _WITHIN_A_BEAM)
     return found[np.arange(len(found)), (found >= 0).argmax(axis=1)]
+
+
+def shared_out(
+    islands: np.ndarray, places: np.ndarray, of_places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel of an island goes to the nearest of the (x, y) ``places`` on that island.
+
+    ``of_places`` has each place's island, or −1. Returns the flat indices of the pixels whose
+    island has a place, and the number of the place that each goes to.
+    """
+    from scipy.spatial import KDTree
+
+    pixels = np.flatnonzero(np.isin(islands, of_places[of_places >= 0]))
+    y, x = np.divmod(pixels, islands.shape[1])
+    apart = 1e4  # pixels that set each island aside, along a third axis
+    tree = KDTree(np.c_[places, apart * of_places])
+    return pixels, tree.query(np.c_[x, y, apart * islands.ravel()[pixels]])[1]

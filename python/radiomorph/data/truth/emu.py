@@ -13,7 +13,7 @@ from radiomorph.data.simulator.fields import beam_noise
 from radiomorph.data.simulator.truths import STRANGER, UNKNOWN, Marks, Scene, patch_of
 from radiomorph.sky.beam import PIXELS_A_BEAM, beam_area
 from radiomorph.sky.clipping import FLOOR_SIGMA
-from radiomorph.sky.islands import PEAK_SIGMA, pixels_at
+from radiomorph.sky.islands import PEAK_SIGMA, pixels_at, shared_out
 from radiomorph.sky.regrid import Patch
 
 BEAM_PIXELS = 7.0  # 14″, in pixels of 2″
@@ -95,13 +95,9 @@ def _components(patch: Patch, owners: np.ndarray) -> Marks:
 
 def areas_of_components(is_lit: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each (x, y): how many lit pixels of its island it is nearest to; and that island."""
-    from scipy.spatial import KDTree
-
-    labels = cv2.connectedComponents(is_lit.view(np.uint8))[1]
+    labels = cv2.connectedComponents(is_lit.view(np.uint8))[1] - 1
     islands = pixels_at(labels, places @ [1, 1j])
-    y, x = np.nonzero(np.isin(labels, islands[islands > 0]))
-    apart = 1e4  # pixels that set each island aside
-    nearest = KDTree(np.c_[places, apart * islands]).query(np.c_[x, y, apart * labels[y, x]])[1]
+    _, nearest = shared_out(labels, places, islands)
     return np.bincount(nearest, minlength=len(places)) + 1e-9, islands
 
 
