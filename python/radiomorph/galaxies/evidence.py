@@ -35,6 +35,7 @@ class Evidence:
     densities: np.ndarray  # by piece: of islands around it, in a square pixel
     links: Links
     hosts: np.ndarray
+    bare_hosts: np.ndarray  # those on empty sky, which no component could be
     painter: Painter
 
     @classmethod
@@ -49,7 +50,8 @@ class Evidence:
         """``listed`` is a catalogue's (x, y)."""
         densities = densities_around(patch, pieces, 1 - spurious)
         hosts = hosts_among(pieces, listed)
-        return cls(pieces, spurious, densities, find_links(pieces), hosts, painter)
+        bare_hosts = hosts[under(pieces.numbers, hosts) < 0]
+        return cls(pieces, spurious, densities, find_links(pieces), hosts, bare_hosts, painter)
 
     def ends(self, groups: Groups, chosen: np.ndarray) -> np.ndarray:
         """The two groups at the ends of each chosen link, with the brighter first."""
@@ -57,10 +59,9 @@ class Evidence:
         return np.take_along_axis(ends, np.argsort(-groups.fluxes[ends], axis=1), 1)
 
     def surround_hosts(self, groups: Groups, numbers: np.ndarray) -> np.ndarray:
-        """Whether each group lies around a host on empty sky, which no component could be."""
-        bare = self.hosts[under(self.pieces.numbers, self.hosts) < 0]
-        distances = nearest(bare, groups.centres[numbers].ravel(), 1)[0].reshape(numbers.shape)
-        return distances < CENTRAL_SHARE * groups.radii[numbers]
+        """Whether each group lies around a host on empty sky."""
+        distances = nearest(self.bare_hosts, groups.centres[numbers].ravel(), 1)[0]
+        return distances.reshape(numbers.shape) < CENTRAL_SHARE * groups.radii[numbers]
 
     def pair_pictures(self, groups: Groups, ends: np.ndarray) -> np.ndarray:
         centres, radii = groups.centres[ends], groups.radii[ends]
