@@ -16,7 +16,7 @@ from radiomorph.scoring.metrics import share_of
 from radiomorph.surveys import tiles
 
 KINDS = ("FRI", "FRII", "Bent FRI", "Bent FRII")
-REAL = ("first-field", "a2255", "1904-66", "lotss-1", "lotss-2", "lotss-3", "galactic-plane")
+REAL = ("first-field", "a2255", "1904-66", "lotss-1", "lotss-2", "lotss-3")
 MIN_SNR, SMALL_TILE, SIDE = 7, 350, 1300
 RANDOM = np.random.default_rng(3)
 
@@ -85,4 +85,5 @@ def compare(name, hdus):
 
 if __name__ == "__main__":
     compare("real", map(real, REAL))
+    compare("Galactic plane", [real("galactic-plane")])
     compare("simulated", (simulated() for _ in range(20)))
