@@ -170,6 +170,13 @@ def test_a_lobe_that_may_have_a_partner_is_not_ok():
         assert len(galaxies) == 1 or "ok" not in galaxies["status"]
 
 
+def test_a_position_on_one_lobe_does_not_make_it_a_whole_galaxy():
+    for gap in range(20, 70, 10):
+        hdu = observed(60 * blob(SHAPE, 60, 100, 3, 2) + 45 * blob(SHAPE, 60 + gap, 100, 3, 2))
+        [galaxy] = survey(hdu, listed(hdu, [(60, 100)])).galaxies
+        assert galaxy["size"] > gap * PIXEL or galaxy["status"] != "ok"
+
+
 def test_like_rings_that_each_have_a_host_stay_apart():
     field, places = Field(SHAPE, np.random.default_rng(0)), [(50, 100), (150, 100), (250, 100)]
     for x, y in places:

@@ -1,6 +1,6 @@
 """Which pieces make one galaxy, and which are no real emission."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from radiomorph.galaxies.evidence import Evidence
 from radiomorph.galaxies.groups import Groups
 from radiomorph.galaxies.growth import Growth, grow
 from radiomorph.galaxies.pictures import Painter, both_ways_up
-from radiomorph.models.judges import Judge, Judges, shipped_judges
+from radiomorph.models.judges import Judge, shipped_judges
 from radiomorph.sky.deblending import find_basins, merged_pieces
 from radiomorph.sky.islands import (
     Pieces,
@@ -44,8 +44,7 @@ def associate(patch: Patch, listed: np.ndarray) -> Association:
     evidence = gather_evidence(patch, listed, judges.artefact)
     growth = judged_growth(evidence, judges.sieve, judges.pair)
     numbers, places = np.unique(growth.groups.of_pieces, return_inverse=True)
-    doubted = _with_hosts_doubted(evidence, growth, judges)
-    confidences = judges.whole(evidence.group_rows(doubted, numbers))[places]
+    confidences = judges.whole(evidence.group_rows(growth, numbers))[places]
     return Association(evidence.pieces, growth.groups.of_pieces, confidences, evidence.spurious)
 
 
@@ -59,23 +58,6 @@ def gather_evidence(patch: Patch, listed: np.ndarray, artefact: Judge) -> Eviden
 
 def judged_growth(evidence: Evidence, sieve: Judge, pair: Judge) -> Growth:
     return grow(evidence.pieces, evidence.links, partial(_pair_chances, evidence, sieve, pair))
-
-
-def _with_hosts_doubted(evidence: Evidence, growth: Growth, judges: Judges) -> Growth:
-    """A position on emission is taken for a host's, but may as well be a lobe's.
-
-    So a pair that was declined beside one gets the mean of its chances with and without it.
-    """
-    groups, declined = growth.groups, growth.declined
-    on = under(evidence.pieces.numbers, evidence.hosts)
-    is_hosted = np.isin(declined.ends, groups.of_pieces[on[on >= 0]]).any(axis=1)
-    if not is_hosted.any():
-        return growth
-    unaided = replace(evidence, hosts=evidence.hosts[on < 0])
-    without = _pair_chances(unaided, judges.sieve, judges.pair, groups, declined.links[is_hosted])
-    chances = declined.chances.copy()
-    chances[is_hosted] = (chances[is_hosted] + without) / 2
-    return replace(growth, declined=replace(declined, chances=chances))
 
 
 def _pair_chances(

@@ -25,7 +25,6 @@ class Verdicts:
     """Some pairs of one round's groups, and the chance that each is one galaxy."""
 
     numbers: np.ndarray  # each piece's group in that round
-    links: np.ndarray  # by their numbers
     ends: np.ndarray
     chances: np.ndarray
 
@@ -52,8 +51,8 @@ def grow(pieces: Pieces, links: Links, weigh: Weigh) -> Growth:
         is_mutual = (chance[:, None] == _highest(chance, ends, count)[ends]).all(axis=1)
         is_joined = (chance > CERTAIN) | (is_mutual & (chance > JOIN_ABOVE))
         if not is_joined.any():
-            return Growth(groups, joins, Verdicts(numbers, open_links, ends, chance))
-        joins.append(Verdicts(numbers, open_links[is_joined], ends[is_joined], chance[is_joined]))
+            return Growth(groups, joins, Verdicts(numbers, ends, chance))
+        joins.append(Verdicts(numbers, ends[is_joined], chance[is_joined]))
         joined = connected(ends[is_joined], count)
         numbers, has_changed = joined[numbers], np.zeros(count, bool)
         has_changed[joined[ends[is_joined, 0]]] = True

@@ -15,7 +15,7 @@ from radiomorph.sky.regrid import Grid
 MAX_HOLE_RATIO, HOLE_SIGMA = 0.6, 7  # of the peak, and of the noise
 MIN_PEAK_SIGMA, MIN_FLUX_SIGMA = 6.0, 7.0  # one of the two makes a detection safe
 MAX_BEAMS = 200  # across a galaxy: the largest that association can join
-MIN_GROUP_PROBABILITY = 0.85  # above which about 97% of the ok sources for design are whole
+MIN_GROUP_PROBABILITY = 0.8  # above which about 97% of the ok sources for design are whole
 MAX_SIDELOBE_PROBABILITY = 0.5
 
 

@@ -39,20 +39,23 @@ PAIRS = Diet(
     {"emu": 4, "emu in parts": 4, "zoo": 3},
 )
 CLOSE_CALLS = Diet(
-    {"bare lobes": 3, "touching point": 2}, {"bare lobes": 1.5, "touching point": 2.5}
+    {"bare lobes": 3, "touching point": 2}
+    | {"bare lobes at its peak": 0.8, "zoo at its peak": 2.6, "emu at its peak": 0.6},
+    {"bare lobes": 1.5, "touching point": 2.5, "zoo at its peak": 3, "emu at its peak": 4},
 )
 WHOLES = Diet(
     SIMULATED
-    | {"bare lobes": 1, "touching point": 0.5, "zoo": 45, "emu": 30, "vlass": 1, "first": 2},
-    {"emu": 14, "zoo": 6},
+    | {"bare lobes": 1, "touching point": 0.5, "zoo": 55, "emu": 30, "vlass": 1, "first": 2}
+    | {"bare lobes at its peak": 1, "zoo at its peak": 9, "emu at its peak": 3},
+    {"emu": 10, "emu at its peak": 10, "zoo": 10, "zoo at its peak": 10},
 )
 ROUNDS = (
     Round(Lessons.add_basins, BASINS, 9000, {"artefact": 4000}),
     Round(Lessons.add_pairs, PAIRS, 1500, {"sieve": 3000}),
     Round(Lessons.add_pairs, PAIRS, 9000, {"sieve": 6000, "pair": 1500}),
     Round(Lessons.add_pairs, PAIRS, 26_000, {"sieve": 12_000, "pair": 8000}),
-    Round(Lessons.add_pairs, CLOSE_CALLS, 2500, {"sieve": 3000, "pair": 1200}, is_refinement=True),
-    Round(Lessons.add_wholes, WHOLES, 8000, {"whole": 4000}, is_calibration=True),
+    Round(Lessons.add_pairs, CLOSE_CALLS, 4500, {"sieve": 3000, "pair": 1200}, is_refinement=True),
+    Round(Lessons.add_wholes, WHOLES, 9000, {"whole": 4000}, is_calibration=True),
 )
 REFINING_RATE = 0.25  # of the solver's own
 BATCHES = {"artefact": 256, "sieve": 1024, "pair": 256, "whole": 512}

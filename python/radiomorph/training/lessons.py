@@ -57,10 +57,10 @@ class Lessons:
     def add_wholes(self, scene: Scene, weight: float) -> None:
         evidence = self._evidence(scene)
         growth = judged_growth(evidence, self.judges["sieve"], self.judges["pair"])
-        main, are_whole = _wholeness(growth.groups, *_marked(scene, evidence.pieces))
-        if len(numbers := np.flatnonzero((main >= 0) | (main < STRANGER))):
-            weights = np.where(main[numbers] < 0, UNCHECKED_WEIGHT, weight)
-            self._add("whole", evidence.group_rows(growth, numbers), are_whole[numbers], weights)
+        is_known, is_whole = _wholeness(growth.groups, *_marked(scene, evidence.pieces))
+        if len(numbers := np.flatnonzero(is_known)):
+            weights = np.full(len(numbers), weight)
+            self._add("whole", evidence.group_rows(growth, numbers), is_whole[numbers], weights)
 
     def _evidence(self, scene: Scene) -> Evidence:
         listed = np.c_[scene.listed.real, scene.listed.imag]
@@ -139,7 +139,10 @@ def _marked(scene: Scene, pieces: Pieces) -> tuple[Marks, np.ndarray]:
 
 
 def _wholeness(groups: Groups, marks: Marks, on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's main owner, and whether the two are the same, but for a small share."""
+    """Whether each group holds enough of a known galaxy to be judged; and whether it is whole.
+
+    A galaxy that was joined to a brighter stranger is judged too, or half of such joins would hide.
+    """
     count = len(groups.counts)
     # One more group holds the marks that are on no piece.
     numbers = np.append(groups.of_pieces, count)[on]
@@ -148,4 +151,7 @@ def _wholeness(groups: Groups, marks: Marks, on: np.ndarray) -> tuple[np.ndarray
     of_groups = np.bincount(numbers, marks.weights, count + 1)
     alike = np.unique(np.r_[main, marks.owners], return_inverse=True)[1]
     of_owners = np.bincount(alike, np.r_[np.zeros(count + 1), marks.weights])[alike[: count + 1]]
-    return main[:count], (held >= WHOLE_SHARE * np.maximum(of_groups, of_owners))[:count]
+    of_galaxies = np.bincount(numbers, marks.weights * (marks.owners >= 0), count + 1)
+    is_known = of_galaxies > (1 - WHOLE_SHARE) * of_groups
+    is_whole = held >= WHOLE_SHARE * np.maximum(of_groups, of_owners)
+    return is_known[:count], is_whole[:count]

@@ -1,4 +1,4 @@
-"""Scenes of two cases that are rare elsewhere: lobes with nothing between, and a touching point."""
+"""Scenes of cases that are rare elsewhere: bare lobes, a touching point, a position on a lobe."""
 
 from dataclasses import replace
 
@@ -54,6 +54,13 @@ def touching_point_scene(random: np.random.Generator) -> Scene:
     offset = random.uniform(0.2, 0.7) * shape.ends[0] + 1j * axis * across
     point = field.add_shape(POINT, field.centre + offset, 10 + snr * random.lognormal(-0.3, 0.7))
     return _among_points(field, [galaxy, point] if random.random() < 0.5 else [])
+
+
+def listed_at_its_peak(scene: Scene) -> Scene:
+    """With the first galaxy's brightest pixel as the one position, as in a radio catalogue."""
+    own = np.where(scene.owners == 0, scene.patch.pixels, 0)
+    y, x = np.unravel_index(own.argmax(), own.shape)
+    return replace(scene, listed=np.array([x + 1j * y]))
 
 
 def _among_points(field: Field, listed: list[Painted]) -> Scene:

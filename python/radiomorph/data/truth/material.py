@@ -11,7 +11,11 @@ import numpy as np
 
 from radiomorph.core.errors import RadiomorphError, blaming
 from radiomorph.data.simulator.backgrounds import Background, background_of
-from radiomorph.data.simulator.close_calls import bare_lobes_scene, touching_point_scene
+from radiomorph.data.simulator.close_calls import (
+    bare_lobes_scene,
+    listed_at_its_peak,
+    touching_point_scene,
+)
 from radiomorph.data.simulator.real import RealGalaxy, real_galaxy
 from radiomorph.data.simulator.scenes import (
     cloud_scene,
@@ -93,6 +97,11 @@ class Material:
             }
         makers["bare lobes"] = lambda: bare_lobes_scene(random)
         makers["touching point"] = lambda: touching_point_scene(random)
+        makers |= {
+            f"{kind} at its peak": lambda make=makers[kind]: listed_at_its_peak(make())
+            for kind in ("bare lobes", "zoo", "emu")
+            if kind in makers
+        }
         odds = np.array([shares.get(kind, 0) for kind in makers])
         kind = str(random.choice(list(makers), p=odds / odds.sum()))
         return kind, makers[kind]()
