@@ -248,7 +248,7 @@ def _zip(write: Callable[[IO[bytes]], None]) -> Response:
 
 def create_app(versions: Versions, guard: Guard) -> FastAPI:
     # FastAPI's own pages of docs load their scripts from another site.
-    app = FastAPI(title="radiomorph", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(title="radiomorph", version=__version__, docs=None)
     app.state.versions, app.state.search = versions, Search(versions.store)
     app.middleware("http")(guard)
     app.include_router(api)
