@@ -74,8 +74,8 @@ class Painter:
         def sum_to(corner: complex) -> np.ndarray:
             offsets = np.asarray(0.5 + 0.5j + corner * sides / 2, np.complex64)
             spots = (places + offsets).view(np.float32).reshape(len(places), -1, 2)
-            border, no_map = cv2.BORDER_REPLICATE, np.empty(0)
-            return cv2.remap(self._sums, spots, no_map, cv2.INTER_LINEAR, borderMode=border)
+            border = cv2.BORDER_REPLICATE
+            return cv2.remap(self._sums, spots, None, cv2.INTER_LINEAR, borderMode=border)
 
         sums = sum_to(1 + 1j) - sum_to(-1 + 1j) - sum_to(1 - 1j) + sum_to(-1 - 1j)
         heights = (sums.reshape(places.shape) / sides**2).astype(np.float32)
